@@ -1,0 +1,34 @@
+//! The names that Bobbin reads and writes on pods and namespaces.
+
+/// The `schedulerName` of the pods that Bobbin binds, and its field manager.
+pub const SCHEDULER: &str = "bobbin";
+
+// What a pod asks for. Each is read as an annotation first, which can hold any text, then as a label.
+pub const QUEUE: &str = "bobbin.dev/queue";
+pub const USER: &str = "bobbin.dev/user";
+pub const PARTITION: &str = "bobbin.dev/partition";
+pub const APP: &str = "bobbin.dev/app";
+/// `true` on a pod that may only run where the shuffle service is ready.
+pub const NEEDS_SHUFFLE_SERVICE: &str = "bobbin.dev/needs-shuffle-service";
+
+// Spark's own labels.
+pub const SPARK_APP: &str = "spark-app-selector";
+pub const SPARK_ROLE: &str = "spark-role";
+pub const DRIVER: &str = "driver";
+pub const EXECUTOR: &str = "executor";
+
+// The annotations that a Binding leaves on its pod. Accounts are rebuilt from these.
+pub const CHARGED_QUEUE: &str = "bobbin.dev/charged-queue";
+pub const CHARGED_USER: &str = "bobbin.dev/charged-user";
+pub const CHARGED_PARTITION: &str = "bobbin.dev/charged-partition";
+pub const CHARGED_APP: &str = "bobbin.dev/charged-app";
+/// `driver`, `executor`, or `borrower` for one on a shared partition that it did not ask for.
+pub const CHARGED_AS: &str = "bobbin.dev/charged-as";
+/// Such as `memory=2048Mi,cpu=1`.
+pub const CHARGE: &str = "bobbin.dev/charge";
+
+/// The label, with the value [`SHUFFLE_COMPONENT`], that marks the shuffle service's pods.
+pub const COMPONENT: &str = "bobbin.dev/component";
+pub const SHUFFLE_COMPONENT: &str = "shuffle-service";
+/// The label, with the value `enabled`, that opts a namespace in to the shuffle service.
+pub const SHUFFLE_SERVICE: &str = "bobbin.dev/shuffle-service";

@@ -1,0 +1,12 @@
+//! Bobbin: YARN's capacity scheduling for Spark on Kubernetes.
+//!
+//! Policy lives in `engine`, which knows nothing of Kubernetes. `api` holds the resources and
+//! translates them, `scheduler` and `spark` connect both to a cluster, and `cli` wires them up.
+
+mod api;
+mod cli;
+mod engine;
+mod shuffle;
+mod spark;
+
+pub use cli::run;

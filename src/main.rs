@@ -1,0 +1,5 @@
+//! The `bobbin` command.
+
+fn main() -> std::process::ExitCode {
+    bobbin::run()
+}

@@ -1,0 +1,1 @@
+//! The node-side cleaner of shuffle files.
