@@ -1,0 +1,207 @@
+//! etcd and kube-apiserver: started once, and wiped between tests.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use k8s_openapi::ByteString;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::NAMESPACE;
+use super::process::{Process, Sandbox, free_ports};
+use super::wait::poll;
+
+/// Each user and their group. Each gets a kubeconfig.
+const USERS: [(&str, &str); 2] = [("admin", "system:masters"), ("operator", "system:masters")];
+
+pub struct ControlPlane {
+    servers: Vec<Process>,
+    sandbox: Sandbox,
+    etcd_port: u16,
+    /// The keys that etcd held before any test ran.
+    pristine: BTreeSet<String>,
+}
+
+impl ControlPlane {
+    pub async fn start() -> Self {
+        let sandbox = Sandbox::new();
+        let [etcd_port, peer_port, api_port] = free_ports();
+        write_credentials(&sandbox, api_port);
+        let servers = vec![
+            sandbox.spawn(etcd(etcd_port, peer_port)),
+            sandbox.spawn(api_server(api_port, etcd_port)),
+        ];
+        let mut plane = Self {
+            servers,
+            sandbox,
+            etcd_port,
+            pristine: BTreeSet::new(),
+        };
+        let client = plane.client().await;
+        poll("the API server to be ready", async || {
+            plane.servers.iter_mut().for_each(Process::assert_running);
+            get(&client, "/readyz").await?;
+            get(&client, "/api/v1/namespaces/default").await
+        })
+        .await;
+        let crds = Path::new(env!("CARGO_MANIFEST_DIR")).join("crds");
+        if crds.exists() {
+            let crds = format!("--filename={}", crds.display());
+            plane.kubectl(&["apply", &crds]);
+            plane.kubectl(&["wait", "--for=condition=Established", &crds]);
+        }
+        plane.pristine = plane.keys().await;
+        plane
+    }
+
+    pub fn kubeconfig(&self, user: &str) -> PathBuf {
+        self.sandbox.path(&format!("{user}.kubeconfig"))
+    }
+
+    /// A client lives on its runtime, and each test has its own.
+    pub async fn client(&self) -> Client {
+        let file = Kubeconfig::read_from(self.kubeconfig("admin")).expect("a kubeconfig");
+        let config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+        let mut config = config.expect("a valid kubeconfig");
+        config.proxy_url = None;
+        Client::try_from(config).expect("a client")
+    }
+
+    pub fn spawn(&self, command: Command) -> Process {
+        self.sandbox.spawn(command)
+    }
+
+    pub fn kubectl(&self, args: &[&str]) -> String {
+        let mut command = words("kubectl --kubeconfig=admin.kubeconfig --cache-dir=kubectl");
+        command.args(args);
+        self.sandbox.run(command)
+    }
+
+    pub fn start_controllers(&self) -> Process {
+        self.spawn(words(
+            "kube-controller-manager --kubeconfig=admin.kubeconfig --leader-elect=false
+             --secure-port=0 --controllers=garbagecollector,job
+             --kube-api-qps=1000 --kube-api-burst=1000",
+        ))
+    }
+
+    /// Removes every object that a test created.
+    ///
+    /// Deleting in etcd takes one request for thousands of pods, and waits for no finalizer or
+    /// kubelet. The API server's caches follow etcd's watch, as they do for any deletion.
+    pub async fn wipe(&self) {
+        let mut ranges = BTreeSet::new();
+        for key in self.keys().await.difference(&self.pristine) {
+            let resource: String = key.split_inclusive('/').take(3).collect();
+            if self.pristine.iter().any(|kept| kept.starts_with(&resource)) {
+                ranges.insert((key.clone(), format!("{key}\0")));
+            } else {
+                ranges.insert((resource.clone(), format!("{resource}\x7f")));
+            }
+        }
+        for (from, to) in ranges {
+            self.etcd("deleterange", &from, &to).await;
+        }
+    }
+
+    async fn keys(&self) -> BTreeSet<String> {
+        #[derive(Deserialize)]
+        struct Entry {
+            key: ByteString,
+        }
+        let reply = self.etcd("range", "/registry/", "/registry/\x7f").await;
+        let entries = Vec::<Entry>::deserialize(&reply["kvs"]).expect("etcd's keys");
+        let text = |entry: Entry| String::from_utf8(entry.key.0).expect("keys are text");
+        entries.into_iter().map(text).collect()
+    }
+
+    async fn etcd(&self, call: &str, from: &str, to: &str) -> Value {
+        let [from, to] = [from, to].map(|key| ByteString(key.into()));
+        let body = json!({"key": from, "range_end": to, "keys_only": true});
+        let request = http::Request::post(format!("/v3/kv/{call}"));
+        let request = request.body(body.to_string().into_bytes()).unwrap();
+        let reply = plain_client(self.etcd_port).request(request).await;
+        reply.expect("etcd answers")
+    }
+}
+
+/// A client for plain HTTP on a loopback port.
+pub fn plain_client(port: u16) -> Client {
+    let mut config = Config::new(format!("http://127.0.0.1:{port}").parse().unwrap());
+    config.default_retry = false;
+    Client::try_from(config).expect("a client")
+}
+
+/// The body of a successful GET, or what went wrong.
+pub async fn get(client: &Client, path: &str) -> Result<String, String> {
+    let request = http::Request::get(path).body(Vec::new()).unwrap();
+    let reply = client.request_text(request).await;
+    reply.map_err(|error| error.to_string())
+}
+
+fn words(line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(words.next().expect("a program"));
+    command.args(words);
+    command
+}
+
+fn etcd(port: u16, peer_port: u16) -> Command {
+    let [url, peer] = [port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
+    words(&format!(
+        "etcd --data-dir=etcd --unsafe-no-fsync --log-level=warn
+         --listen-client-urls={url} --advertise-client-urls={url} --listen-peer-urls={peer}
+         --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
+    ))
+}
+
+/// `TaintNodesByCondition` is off because no controller would lift a new node's `not-ready` taint.
+fn api_server(port: u16, etcd_port: u16) -> Command {
+    let mut command = words(&format!(
+        "kube-apiserver --etcd-servers=http://127.0.0.1:{etcd_port}
+         --bind-address=127.0.0.1 --secure-port={port} --advertise-address=127.0.0.1
+         --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/24
+         --tls-cert-file=tls.crt --tls-private-key-file=tls.key
+         --authorization-mode=RBAC --token-auth-file=tokens.csv --allow-privileged
+         --service-account-issuer=https://kubernetes.default.svc
+         --service-account-key-file=tls.key --service-account-signing-key-file=tls.key
+         --disable-admission-plugins=TaintNodesByCondition"
+    ));
+    // Memory for time: collecting garbage is much of its work under a burst of pods.
+    command.env("GOGC", "400");
+    command
+}
+
+fn write_credentials(sandbox: &Sandbox, port: u16) {
+    let write = |name: &str, text: &str| fs::write(sandbox.path(name), text).expect("a file");
+    // A configuration of our own, since the system's may mark the certificate as an authority's.
+    write("openssl.cnf", "[req]\ndistinguished_name=dn\n[dn]\n");
+    sandbox.run(words(
+        "openssl req -config openssl.cnf -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test
+         -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt",
+    ));
+    let tokens = USERS.map(|(user, group)| {
+        let token = sandbox.run(words("openssl rand -hex 16"));
+        let token = token.trim();
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "contexts": [{"name": "test", "context": {
+                "cluster": "test", "user": user, "namespace": NAMESPACE,
+            }}],
+            "clusters": [{"name": "test", "cluster": {
+                "server": format!("https://127.0.0.1:{port}"),
+                "certificate-authority": sandbox.path("tls.crt"),
+            }}],
+            "users": [{"name": user, "user": {"token": token}}],
+        });
+        write(&format!("{user}.kubeconfig"), &kubeconfig.to_string());
+        format!("{token},{user},{user},{group}")
+    });
+    write("tokens.csv", &tokens.join("\n"));
+}

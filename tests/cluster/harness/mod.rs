@@ -1,0 +1,99 @@
+//! A real control plane on loopback, and the built `bobbin` running against it.
+//!
+//! ```ignore
+//! let cluster = Cluster::start().await;
+//! cluster.apply("{kind: Queue, metadata: {name: root.a}, spec: {capacity: 100%}}").await;
+//! cluster.create(node("n1", "4Gi", "2")).await;
+//! cluster.start_operator(&[]).await;
+//! cluster.create(pod("p", "1Gi", "1").queue("a")).await;
+//! assert_eq!(cluster.bound("p").await.node(), Some("n1"));
+//! ```
+
+mod api;
+mod control_plane;
+mod kubelet;
+mod objects;
+mod operator;
+mod process;
+mod wait;
+
+use std::process::Command;
+use std::sync::Mutex;
+
+use kube::Client;
+use serde_json::json;
+
+pub use api::Kind;
+use control_plane::ControlPlane;
+pub use objects::{Object, driver, executor, executors, node, nodes, pod};
+use operator::Operator;
+use process::Process;
+
+/// Where namespaced objects go unless they name another.
+pub const NAMESPACE: &str = "jobs";
+
+/// One control plane serves every test, so tests take turns.
+static CONTROL_PLANE: tokio::sync::Mutex<Option<ControlPlane>> =
+    tokio::sync::Mutex::const_new(None);
+
+/// One test's turn on the control plane.
+pub struct Cluster {
+    /// Has every right.
+    pub client: Client,
+    // Fields drop in order: the test's processes end before the next test's turn begins.
+    operator: Mutex<Option<Operator>>,
+    processes: Mutex<Vec<Process>>,
+    plane: tokio::sync::MappedMutexGuard<'static, ControlPlane>,
+}
+
+impl Cluster {
+    /// Waits for its turn, then gives a cluster with only the CRDs and [`NAMESPACE`] in it.
+    pub async fn start() -> Self {
+        let mut turn = CONTROL_PLANE.lock().await;
+        let plane = match turn.take() {
+            Some(plane) => plane,
+            None => ControlPlane::start().await,
+        };
+        let plane = tokio::sync::MutexGuard::map(turn, |slot| slot.insert(plane));
+        plane.wipe().await;
+        let cluster = Self {
+            client: plane.client().await,
+            operator: Mutex::default(),
+            processes: Mutex::default(),
+            plane,
+        };
+        cluster.add_namespace(NAMESPACE, &[]).await;
+        cluster
+    }
+
+    /// Creates a namespace with the service accounts `default` and `spark`.
+    pub async fn add_namespace(&self, name: &str, labels: &[(&str, &str)]) {
+        let namespace = Object::new(Kind::NAMESPACE, name);
+        let labelled = labels.iter().fold(namespace, |n, (k, v)| n.label(k, v));
+        self.create(labelled).await;
+        let account = |account| Object::new(Kind::SERVICE_ACCOUNT, account).namespace(name);
+        // Without a token volume, thousands of made-up pods are quicker to store and to list.
+        let default = account("default").merge(json!({"automountServiceAccountToken": false}));
+        self.create_all([default, account("spark")]).await;
+    }
+
+    /// Runs the garbage collector and the Job controller until the test ends.
+    pub fn start_controllers(&self) {
+        let controllers = self.plane.start_controllers();
+        self.processes.lock().unwrap().push(controllers);
+    }
+
+    /// Runs `bobbin ARGS` as an administrator, until the result is dropped.
+    #[must_use]
+    pub fn bobbin(&self, args: &[&str]) -> Process {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_bobbin"));
+        command.args(args);
+        command.env("KUBECONFIG", self.plane.kubeconfig("admin"));
+        self.plane.spawn(command)
+    }
+
+    /// What `kubectl ARGS` prints, in [`NAMESPACE`].
+    pub fn kubectl(&self, args: &[&str]) -> String {
+        self.plane.kubectl(args)
+    }
+}

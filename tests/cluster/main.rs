@@ -1,0 +1,8 @@
+//! Bobbin, as a black box, against a real API server: `cargo test --test cluster`.
+//!
+//! `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl` and `openssl` must be on `PATH`.
+//! Nodes are made up, and the tests play their kubelets.
+
+mod harness;
+
+mod isolation;
