@@ -1,0 +1,228 @@
+//! The SparkApplication resource. Its fields have the names and meaning of Kubeflow's v1beta2.
+
+mod parse;
+mod role;
+mod schema;
+mod status;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Volume;
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use role::{DriverSpec, ExecutorSpec, RoleSpec, SecretType};
+pub use status::{
+    ApplicationState, DriverInfo, ExecutorCounts, RoleStatus, ShuffleStatus,
+    SparkApplicationStatus, State, WAITING,
+};
+
+/// The job: what to run, how large, and in which queue.
+#[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "bobbin.dev",
+    version = "v1alpha1",
+    kind = "SparkApplication",
+    namespaced,
+    shortname = "bapp",
+    category = "bobbin",
+    status = "SparkApplicationStatus",
+    doc = "A Spark job that runs once, in a queue. Bobbin creates the driver pod, NAME-driver, and the driver creates the executors.",
+    printcolumn(name = "State", type_ = "string", json_path = ".status.applicationState.state"),
+    printcolumn(name = "Queue", type_ = "string", json_path = ".status.queue"),
+    printcolumn(name = "User", type_ = "string", json_path = ".status.user"),
+    printcolumn(name = "Executors", type_ = "integer", json_path = ".status.executors.running"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.reason"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    validation = Rule::new("size(self.metadata.name) <= 63")
+        .message("metadata.name is longer than 63 characters; shorten it, since it labels the job's pods")
+)]
+#[x_kube(
+    validation = Rule::new("self == oldSelf")
+        .message("spec can't change after submission; to run the job again, use kubectl replace --force")
+)]
+#[schemars(transform = schema::refuse(schema::UNSUPPORTED_IN_SPEC))]
+#[serde(rename_all = "camelCase")]
+pub struct SparkApplicationSpec {
+    /// The queue to run in: a path such as root.etl.daily, or a leaf's name if only one leaf has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<String>,
+    /// Whose limits the job counts against. The default is the namespace's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// The NodePartition to run on. The default is the queue's defaultPartition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partition: Option<String>,
+    /// How shuffle output outlives idle executors. Service: the node's shuffle service keeps it.
+    /// Tracking: an executor that holds some is kept, for a time. Auto, the default, is Service
+    /// where the namespace may use it and the job brings no local directories of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shuffle: Option<Shuffle>,
+    /// The job's language. Python and R get 40% memory overhead by default, the others 10%.
+    #[serde(rename = "type")]
+    pub language: Language,
+    /// The version of Spark in the image, such as 4.1.2. It becomes the pods' spark-version label.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spark_version: Option<String>,
+    /// Where the driver runs. Only cluster is supported.
+    #[x_kube(validation = Rule::new("self == 'cluster'").message("spec.mode must be cluster; for client mode, start the driver yourself with spark.kubernetes.scheduler.name=bobbin"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    /// The Hadoop user to impersonate, as spark-submit's --proxy-user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy_user: Option<String>,
+    /// The Spark image. The default is the queue's spark.kubernetes.container.image, else the operator's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// When to pull the image: Always, IfNotPresent (the default) or Never.
+    #[x_kube(validation = Rule::new("self in ['Always', 'IfNotPresent', 'Never']").message("spec.imagePullPolicy must be Always, IfNotPresent or Never"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_pull_policy: Option<String>,
+    /// The names of Secrets with which to pull images.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub image_pull_secrets: Vec<String>,
+    /// The class to run, for Java and Scala. The default is the jar's Main-Class.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub main_class: Option<String>,
+    /// The jar, Python or R file to run: local:///path in the image or a volume, or a URL that
+    /// the driver can fetch.
+    #[x_kube(validation = Rule::new("self != '' && !self.startsWith('-')").message("spec.mainApplicationFile must name a file, such as local:///opt/job/main.py"))]
+    pub main_application_file: String,
+    /// The job's arguments. $(NAME) stands for an environment variable of the driver.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arguments: Vec<String>,
+    /// Spark properties. They beat the queue's sparkDefaults, and lose to its sparkOverrides and
+    /// to the fields of this spec.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub spark_conf: BTreeMap<String, String>,
+    /// Hadoop properties, which become Spark properties with the prefix spark.hadoop.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hadoop_conf: BTreeMap<String, String>,
+    /// A ConfigMap of files such as log4j2.properties, mounted as SPARK_CONF_DIR.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spark_config_map: Option<String>,
+    /// A ConfigMap of files such as core-site.xml, mounted as HADOOP_CONF_DIR.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hadoop_config_map: Option<String>,
+    /// Volumes, as in a pod, for the driver and executors to mount. One whose name starts with
+    /// spark-local-dir- holds Spark's scratch and shuffle files.
+    #[schemars(schema_with = "schema::objects")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<Volume>,
+    /// The driver's size and pod.
+    #[serde(default)]
+    pub driver: DriverSpec,
+    /// The executors' number, size and pods.
+    #[serde(default)]
+    pub executor: ExecutorSpec,
+    /// Files and packages that the job needs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deps: Option<Dependencies>,
+    /// Whether to run the job again when it ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart_policy: Option<RestartPolicy>,
+    /// Labels for the driver and executor pods.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Labels that a node must have to run the driver or an executor.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+    /// The major version of Python. Only 3 is supported.
+    #[x_kube(validation = Rule::new("self == '3'").message("spec.pythonVersion must be \"3\"; Spark no longer runs Python 2"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub python_version: Option<String>,
+    /// Memory overhead as a share of the heap, such as "0.2", where memoryOverhead is not set.
+    #[x_kube(validation = Rule::new("self.matches('^[0-9]*[.]?[0-9]+$')").message("spec.memoryOverheadFactor must be a decimal number in quotes, such as \"0.2\""))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_overhead_factor: Option<String>,
+    /// How the number of executors follows the work. It is on unless switched off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dynamic_allocation: Option<DynamicAllocation>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Language {
+    Java,
+    #[default]
+    Scala,
+    Python,
+    R,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Shuffle {
+    #[default]
+    Auto,
+    Service,
+    Tracking,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Dependencies {
+    /// Jars for the class path, as spark-submit's --jars.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub jars: Vec<String>,
+    /// Files for each executor's working directory, as --files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// Python files and archives for the PYTHONPATH, as --py-files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub py_files: Vec<String>,
+    /// Archives to unpack in each executor's working directory, as --archives.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub archives: Vec<String>,
+    /// Maven packages, each group:artifact:version, as --packages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<String>,
+    /// Maven packages to leave out, each group:artifact, as --exclude-packages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude_packages: Vec<String>,
+    /// More Maven repositories to search, as --repositories.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repositories: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[schemars(transform = schema::refuse(schema::UNSUPPORTED_IN_RESTART_POLICY))]
+pub struct RestartPolicy {
+    /// Only Never is supported: the job runs once.
+    #[serde(rename = "type")]
+    #[x_kube(validation = Rule::new("self == 'Never'").message("spec.restartPolicy.type must be Never; Bobbin runs a job once, so retry from whatever submits it"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(
+    validation = Rule::new("!has(self.minExecutors) || !has(self.maxExecutors) || self.minExecutors <= self.maxExecutors")
+        .message("spec.dynamicAllocation.minExecutors is above maxExecutors; lower the one or raise the other")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct DynamicAllocation {
+    /// Set false to keep executor.instances executors for the whole job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
+    /// How many executors to start with, between the minimum and the maximum. If
+    /// executor.instances is larger, that counts.
+    #[schemars(range(min = 0))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub initial_executors: Option<i32>,
+    /// How many executors to keep even when idle. The default is 0.
+    #[schemars(range(min = 0))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_executors: Option<i32>,
+    /// The most executors to ask for. The default is executor.instances, if that is set.
+    #[schemars(range(min = 1))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_executors: Option<i32>,
+    /// Set false to insist on the shuffle service, as shuffle: Service does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shuffle_tracking_enabled: Option<bool>,
+    /// With shuffle tracking, the milliseconds for which an idle executor is kept for its shuffle
+    /// output. The default is 30 minutes.
+    #[schemars(range(min = 0))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shuffle_tracking_timeout: Option<i64>,
+}

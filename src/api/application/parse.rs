@@ -1,0 +1,89 @@
+//! Reading a spec so that nothing in it is lost.
+
+use serde_json::Value;
+
+use super::SparkApplicationSpec;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{field} is malformed: {cause}. See kubectl explain bapp.spec.")]
+    Malformed { field: String, cause: String },
+    #[error("{0} is not a field that Bobbin knows. Correct its spelling, or remove it.")]
+    Unknown(String),
+}
+
+impl SparkApplicationSpec {
+    /// The API server checks nothing inside the embedded pod types, and serde skips the fields
+    /// that it doesn't know. So whatever doesn't survive a round trip is refused here.
+    pub fn parse(written: &Value) -> Result<Self, Error> {
+        let spec: Self = read("spec", written).map_err(|error| {
+            // Serde loses the path inside a flattened struct, so ask the roles themselves.
+            let in_role = ["driver", "executor"].into_iter().find_map(|role| {
+                read::<super::RoleSpec>(&format!("spec.{role}"), written.get(role)?).err()
+            });
+            in_role.unwrap_or(error)
+        })?;
+        match first_lost(written, &serde_json::json!(spec)) {
+            Some(path) => Err(Error::Unknown(format!("spec{path}"))),
+            None => Ok(spec),
+        }
+    }
+}
+
+fn read<T: serde::de::DeserializeOwned>(at: &str, value: &Value) -> Result<T, Error> {
+    serde_path_to_error::deserialize(value).map_err(|error| Error::Malformed {
+        field: format!("{at}.{}", error.path())
+            .trim_end_matches('.')
+            .to_owned(),
+        cause: error.into_inner().to_string(),
+    })
+}
+
+/// The path of the first value of `written` that `kept` lacks. Empty values say nothing.
+fn first_lost(written: &Value, kept: &Value) -> Option<String> {
+    match written {
+        Value::Object(fields) => fields
+            .iter()
+            .find_map(|(name, value)| Some(format!(".{name}{}", first_lost(value, &kept[name])?))),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(i, item)| Some(format!("[{i}]{}", first_lost(item, &kept[i])?))),
+        Value::Null => None,
+        _ => kept.is_null().then(String::new),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn parse_driver(driver: &Value) -> Result<SparkApplicationSpec, Error> {
+        SparkApplicationSpec::parse(
+            &json!({"type": "Python", "mainApplicationFile": "local:///a.py", "driver": driver}),
+        )
+    }
+
+    #[test]
+    fn a_misspelled_field_of_an_embedded_type_is_named() {
+        let mounts = json!({"volumeMounts": [{"name": "a", "mountPath": "/a", "readonly": true}]});
+        let field = "spec.driver.volumeMounts[0].readonly";
+        assert_eq!(parse_driver(&mounts), Err(Error::Unknown(field.into())));
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_type_is_named() {
+        let error = parse_driver(&json!({"env": [{"name": "PORT", "value": 80}]})).unwrap_err();
+        let start = "spec.driver.env[0].value is malformed: invalid type: integer `80`";
+        assert!(error.to_string().starts_with(start), "{error}");
+    }
+
+    #[test]
+    fn empty_values_and_numeric_quantities_are_accepted() {
+        let sidecar = json!({"name": "log", "resources": {"requests": {"cpu": 1}}});
+        let driver = json!({"sidecars": [sidecar], "labels": {}, "env": [], "affinity": null});
+        assert_eq!(parse_driver(&driver).unwrap().driver.role.sidecars.len(), 1);
+    }
+}

@@ -1,0 +1,230 @@
+//! What a job says of its driver and its executors.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{
+    Affinity, Container, EnvFromSource, EnvVar, HostAlias, Lifecycle, PodDNSConfig,
+    PodSecurityContext, SecurityContext, Toleration, VolumeMount,
+};
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::schema;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = schema::refuse(schema::UNSUPPORTED_IN_ROLE))]
+#[schemars(transform = schema::refuse(schema::UNSUPPORTED_IN_DRIVER))]
+#[serde(rename_all = "camelCase")]
+pub struct DriverSpec {
+    #[serde(flatten)]
+    pub role: RoleSpec,
+    /// The API server's URL, for the driver. The default is the one that every pod is told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubernetes_master: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = schema::refuse(schema::UNSUPPORTED_IN_ROLE))]
+#[serde(rename_all = "camelCase")]
+pub struct ExecutorSpec {
+    #[serde(flatten)]
+    pub role: RoleSpec,
+    /// How many executors to start with, and the most to ask for unless
+    /// dynamicAllocation.maxExecutors is set. Idle ones are given back.
+    #[schemars(range(min = 0))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instances: Option<i32>,
+    /// Set false to keep the pods of ended executors, and their logs, until the job is deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delete_on_termination: Option<bool>,
+}
+
+// The fields that both roles have. A doc comment here would replace each role's own description.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RoleSpec {
+    /// The NodePartition for these pods, in place of spec.partition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partition: Option<String>,
+    /// Spark's cores: for an executor, the tasks that it runs at once. The default is 1.
+    #[schemars(range(min = 1))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cores: Option<i32>,
+    /// The CPU that the pod requests, such as 500m. The default is cores.
+    #[x_kube(validation = schema::cpu("coreRequest"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub core_request: Option<String>,
+    /// The pod's CPU limit, such as 1200m. The default is none.
+    #[x_kube(validation = schema::cpu("coreLimit"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub core_limit: Option<String>,
+    /// The JVM's heap, such as 512m or 4g. The default is 1g. The pod requests this plus
+    /// overhead, rounded up to the minimum allocation.
+    #[x_kube(validation = schema::memory("memory"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<String>,
+    /// Memory beyond the heap, such as 512m. The default is 10% of the heap (40% for Python and
+    /// R), and at least 384m.
+    #[x_kube(validation = schema::memory("memoryOverhead"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_overhead: Option<String>,
+    /// GPUs for each pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<Gpu>,
+    /// The image, in place of spec.image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// More options for the JVM. Set the heap with memory, not here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub java_options: Option<String>,
+    /// The pod's service account. The driver's must be allowed to manage pods; its default is the
+    /// operator's --spark-service-account. Executors default to the driver's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account: Option<String>,
+    /// ConfigMaps to mount in the Spark container.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub config_maps: Vec<NamePath>,
+    /// Secrets to mount in the Spark container.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<SecretMount>,
+    /// Environment variables, as in a container.
+    #[schemars(schema_with = "schema::objects")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<EnvVar>,
+    /// Environment variables, by name. Prefer env.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env_vars: BTreeMap<String, String>,
+    /// ConfigMaps and Secrets to read environment variables from, as in a container.
+    #[schemars(schema_with = "schema::objects")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub env_from: Vec<EnvFromSource>,
+    /// Environment variables read from Secrets, by name. Prefer env.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env_secret_key_refs: BTreeMap<String, NameKey>,
+    /// Labels for the pod.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Annotations for the pod.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+    /// Where the Spark container mounts spec.volumes, as in a container.
+    #[schemars(schema_with = "schema::objects")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub volume_mounts: Vec<VolumeMount>,
+    /// Labels that a node must have, beside those of spec.nodeSelector.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+    /// Affinity, as in a pod.
+    #[schemars(schema_with = "schema::object")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affinity: Option<Affinity>,
+    /// Tolerations, as in a pod. The partition's own are added.
+    #[schemars(schema_with = "schema::objects")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+    /// The pod's security context. The default runs as uid 185, the stock image's user, under
+    /// the runtime's seccomp profile.
+    #[schemars(schema_with = "schema::object")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_security_context: Option<PodSecurityContext>,
+    /// The Spark container's security context. The default drops all capabilities and forbids
+    /// privilege escalation.
+    #[schemars(schema_with = "schema::object")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub security_context: Option<SecurityContext>,
+    /// Containers that run beside Spark's. The queue is charged for their requests too.
+    #[schemars(schema_with = "schema::objects")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sidecars: Vec<Container>,
+    /// Init containers, as in a pod.
+    #[schemars(schema_with = "schema::objects")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub init_containers: Vec<Container>,
+    /// The Spark container's postStart and preStop hooks, as in a container.
+    #[schemars(schema_with = "schema::object")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifecycle: Option<Lifecycle>,
+    /// More ports for the Spark container to declare.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<Port>,
+    /// Whether the pod uses its node's network. Executors that use the shuffle service do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_network: Option<bool>,
+    /// DNS settings, as in a pod.
+    #[schemars(schema_with = "schema::object")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dns_config: Option<PodDNSConfig>,
+    /// Entries for the pod's hosts file, as in a pod.
+    #[schemars(schema_with = "schema::objects")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_aliases: Vec<HostAlias>,
+    /// The seconds that the pod is given to stop.
+    #[schemars(range(min = 0))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub termination_grace_period_seconds: Option<i64>,
+    /// Whether the pod's containers see each other's processes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share_process_namespace: Option<bool>,
+    /// The pod's PriorityClass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority_class_name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Gpu {
+    /// The resource's name, such as nvidia.com/gpu.
+    pub name: String,
+    /// How many.
+    #[schemars(range(min = 1))]
+    pub quantity: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NamePath {
+    /// The ConfigMap's name.
+    pub name: String,
+    /// The directory to mount it at.
+    pub path: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SecretMount {
+    /// The Secret's name.
+    pub name: String,
+    /// The directory to mount it at.
+    pub path: String,
+    /// GCPServiceAccount points GOOGLE_APPLICATION_CREDENTIALS at its key.json, and
+    /// HadoopDelegationToken points HADOOP_TOKEN_FILE_LOCATION at its hadoop.token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_type: Option<SecretType>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SecretType {
+    Generic,
+    #[serde(rename = "GCPServiceAccount")]
+    GcpServiceAccount,
+    HadoopDelegationToken,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NameKey {
+    /// The Secret's name.
+    pub name: String,
+    /// The key in it.
+    pub key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Port {
+    /// The port's name.
+    pub name: String,
+    /// TCP, the default, UDP or SCTP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<String>,
+    /// The port's number.
+    pub container_port: i32,
+}

@@ -1,0 +1,143 @@
+//! The parts of the CRD's schema that the types can't derive.
+
+use kube::core::Rule;
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde_json::json;
+
+/// Fields of Kubeflow's that Bobbin does not honour: name, JSON type, and what to do instead.
+///
+/// They are in the schema only to be refused. Left out of it, the API server would drop them in
+/// silence for every client but kubectl.
+type Unsupported = &'static [(&'static str, &'static str, &'static str)];
+
+const RETRY: &str = "remove it, and retry from whatever submits the job";
+const NO_SERVICE: &str = "remove it; the driver has no Service, so use kubectl port-forward";
+
+pub const UNSUPPORTED_IN_SPEC: Unsupported = &[
+    (
+        "batchScheduler",
+        "string",
+        "remove it, and name a queue in spec.queue",
+    ),
+    (
+        "batchSchedulerOptions",
+        "object",
+        "name the queue in spec.queue",
+    ),
+    ("driverIngressOptions", "array", NO_SERVICE),
+    (
+        "driverPodDisruptionBudget",
+        "boolean",
+        "remove it, and create a PodDisruptionBudget for the driver",
+    ),
+    ("failureRetries", "integer", RETRY),
+    (
+        "monitoring",
+        "object",
+        "set the spark.metrics properties in spec.sparkConf",
+    ),
+    ("retryInterval", "integer", RETRY),
+    ("sparkUIOptions", "object", NO_SERVICE),
+    (
+        "suspend",
+        "boolean",
+        "remove it, and create the job when it should run",
+    ),
+    (
+        "timeToLiveSeconds",
+        "integer",
+        "remove it, and delete the job once it has ended",
+    ),
+];
+
+pub const UNSUPPORTED_IN_RESTART_POLICY: Unsupported = &[
+    ("onFailureRetries", "integer", RETRY),
+    ("onFailureRetryInterval", "integer", RETRY),
+    ("onSubmissionFailureRetries", "integer", RETRY),
+    ("onSubmissionFailureRetryInterval", "integer", RETRY),
+];
+
+pub const UNSUPPORTED_IN_ROLE: Unsupported = &[
+    (
+        "memoryLimit",
+        "string",
+        "raise memoryOverhead; a pod's memory limit equals its request",
+    ),
+    (
+        "runtimeClassName",
+        "string",
+        "remove it; the class's overhead would be missing from the job's size",
+    ),
+    (
+        "schedulerName",
+        "string",
+        "remove it; Bobbin schedules the job's pods",
+    ),
+    (
+        "template",
+        "object",
+        "use the fields beside it, such as env, sidecars and affinity",
+    ),
+];
+
+pub const UNSUPPORTED_IN_DRIVER: Unsupported = &[
+    (
+        "podName",
+        "string",
+        "remove it; the driver pod is named NAME-driver",
+    ),
+    ("serviceAnnotations", "object", NO_SERVICE),
+    ("serviceLabels", "object", NO_SERVICE),
+];
+
+/// Adds `fields` to an object's schema, each with a rule that refuses it.
+pub fn refuse(fields: Unsupported) -> impl FnMut(&mut Schema) {
+    move |schema| {
+        let properties = schema
+            .ensure_object()
+            .entry("properties")
+            .or_insert(json!({}));
+        for (name, kind, fix) in fields {
+            let mut field = match *kind {
+                "object" => any_object(),
+                "array" => json_schema!({"type": "array", "items": any_object()}),
+                _ => json_schema!({"type": kind}),
+            };
+            let message = format!("{name} is not supported: {fix}");
+            field.insert(
+                "description".into(),
+                json!(format!("Not supported: {fix}.")),
+            );
+            field.insert(
+                "x-kubernetes-validations".into(),
+                json!([{"rule": "false", "message": message, "reason": "FieldValueForbidden"}]),
+            );
+            properties[name] = field.into();
+        }
+    }
+}
+
+fn any_object() -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// An embedded pod type. Spelled out, these would take the CRD past what `kubectl apply` can store.
+pub fn object(_: &mut SchemaGenerator) -> Schema {
+    any_object()
+}
+
+/// A list of an embedded pod type.
+pub fn objects(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "items": any_object()})
+}
+
+pub fn memory(field: &str) -> Rule {
+    let message = format!("{field} must be a whole number with a unit, such as 512m, 4g or 4Gi");
+    Rule::new("self.matches('^(?i)[0-9]+([kmgtp][bi]?|b)?$')").message(message.as_str())
+}
+
+pub fn cpu(field: &str) -> Rule {
+    let message =
+        format!("{field} must be a number of cores in quotes, such as \"2\", \"0.5\" or \"500m\"");
+    Rule::new("self.matches('^[0-9]*[.]?[0-9]+m?$')").message(message.as_str())
+}

@@ -1,0 +1,135 @@
+//! What Bobbin reports of a job. Nothing here grows with the number of executors.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Shuffle;
+
+/// The type of the condition that says what the job's pods wait for.
+pub const WAITING: &str = "Waiting";
+
+/// Where the job stands, and what it is charged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SparkApplicationStatus {
+    /// The job's state and, if it failed, the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application_state: Option<ApplicationState>,
+    /// In one word, what the job waits for or why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Waiting is True while the driver, or else an executor, can't start. Its message has the
+    /// numbers and the setting to change.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The full path of the job's queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<String>,
+    /// Whose limits the job counts against.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// The job's spark.app.id, which is also its pods' spark-app-selector label.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spark_application_id: Option<String>,
+    /// The driver pod, once it has been created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver_info: Option<DriverInfo>,
+    /// What the driver asks for and is charged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<RoleStatus>,
+    /// What each executor asks for and is charged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executor: Option<RoleStatus>,
+    /// How many executors there are now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executors: Option<ExecutorCounts>,
+    /// How shuffle output is kept, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shuffle: Option<ShuffleStatus>,
+    /// When the driver pod was created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_submission_attempt_time: Option<Time>,
+    /// When the job ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub termination_time: Option<Time>,
+}
+
+impl SparkApplicationStatus {
+    pub fn state(&self) -> Option<State> {
+        self.application_state.as_ref().map(|s| s.state)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApplicationState {
+    /// SUBMITTED until the driver runs, then RUNNING, then COMPLETED or FAILED.
+    pub state: State,
+    /// Why the job was refused or failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum State {
+    Submitted,
+    Running,
+    Completed,
+    Failed,
+}
+
+impl State {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DriverInfo {
+    /// The driver pod's name.
+    pub pod_name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RoleStatus {
+    /// The partition that the pod asks for.
+    pub partition: String,
+    /// The JVM's heap.
+    #[serde(rename = "heapMiB")]
+    pub heap_mib: i64,
+    /// Heap, overhead, off-heap and PySpark memory, and what other containers request.
+    #[serde(rename = "requestMiB")]
+    pub request_mib: i64,
+    /// What queue and user pay: the request, rounded up to the minimum allocation.
+    #[serde(rename = "chargedMiB")]
+    pub charged_mib: i64,
+    /// The charge less the request. The pod gets it as more overhead.
+    #[serde(rename = "slackMiB")]
+    pub slack_mib: i64,
+    /// The largest heap that would be charged one minimum allocation less, if there is one.
+    #[serde(rename = "slotSavingHeapMiB")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slot_saving_heap_mib: Option<i64>,
+    /// The same in words, with the sum.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ExecutorCounts {
+    /// Executors that wait for a node, or are starting.
+    pub pending: i32,
+    /// Executors that run.
+    pub running: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ShuffleStatus {
+    /// Service or Tracking.
+    pub mode: Shuffle,
+    /// Why.
+    pub reason: String,
+}
