@@ -8,7 +8,7 @@ mod status;
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Volume;
-use kube::{CustomResource, KubeSchema};
+use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub use status::{
 };
 
 /// The job: what to run, how large, and in which queue.
-#[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(CustomResource, JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "bobbin.dev",
     version = "v1alpha1",
@@ -38,10 +38,10 @@ pub use status::{
     validation = Rule::new("size(self.metadata.name) <= 63")
         .message("metadata.name is longer than 63 characters; shorten it, since it labels the job's pods")
 )]
-#[x_kube(
-    validation = Rule::new("self == oldSelf")
-        .message("spec can't change after submission; to run the job again, use kubectl replace --force")
-)]
+#[schemars(transform = schema::rule(
+        "self == oldSelf",
+        "spec can't change after submission; to run the job again, use kubectl replace --force"
+    ))]
 #[schemars(transform = schema::refuse(schema::UNSUPPORTED_IN_SPEC))]
 #[serde(rename_all = "camelCase")]
 pub struct SparkApplicationSpec {
@@ -66,7 +66,10 @@ pub struct SparkApplicationSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spark_version: Option<String>,
     /// Where the driver runs. Only cluster is supported.
-    #[x_kube(validation = Rule::new("self == 'cluster'").message("spec.mode must be cluster; for client mode, start the driver yourself with spark.kubernetes.scheduler.name=bobbin"))]
+    #[schemars(transform = schema::rule(
+        "self == 'cluster'",
+        "spec.mode must be cluster; for client mode, start the driver yourself with spark.kubernetes.scheduler.name=bobbin"
+    ))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
     /// The Hadoop user to impersonate, as spark-submit's --proxy-user.
@@ -76,7 +79,10 @@ pub struct SparkApplicationSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
     /// When to pull the image: Always, IfNotPresent (the default) or Never.
-    #[x_kube(validation = Rule::new("self in ['Always', 'IfNotPresent', 'Never']").message("spec.imagePullPolicy must be Always, IfNotPresent or Never"))]
+    #[schemars(transform = schema::rule(
+        "self in ['Always', 'IfNotPresent', 'Never']",
+        "spec.imagePullPolicy must be Always, IfNotPresent or Never"
+    ))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_pull_policy: Option<String>,
     /// The names of Secrets with which to pull images.
@@ -87,7 +93,10 @@ pub struct SparkApplicationSpec {
     pub main_class: Option<String>,
     /// The jar, Python or R file to run: local:///path in the image or a volume, or a URL that
     /// the driver can fetch.
-    #[x_kube(validation = Rule::new("self != '' && !self.startsWith('-')").message("spec.mainApplicationFile must name a file, such as local:///opt/job/main.py"))]
+    #[schemars(transform = schema::rule(
+        "self != '' && !self.startsWith('-')",
+        "spec.mainApplicationFile must name a file, such as local:///opt/job/main.py"
+    ))]
     pub main_application_file: String,
     /// The job's arguments. $(NAME) stands for an environment variable of the driver.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -129,11 +138,17 @@ pub struct SparkApplicationSpec {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub node_selector: BTreeMap<String, String>,
     /// The major version of Python. Only 3 is supported.
-    #[x_kube(validation = Rule::new("self == '3'").message("spec.pythonVersion must be \"3\"; Spark no longer runs Python 2"))]
+    #[schemars(transform = schema::rule(
+        "self == '3'",
+        "spec.pythonVersion must be \"3\"; Spark no longer runs Python 2"
+    ))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub python_version: Option<String>,
     /// Memory overhead as a share of the heap, such as "0.2", where memoryOverhead is not set.
-    #[x_kube(validation = Rule::new("self.matches('^[0-9]*[.]?[0-9]+$')").message("spec.memoryOverheadFactor must be a decimal number in quotes, such as \"0.2\""))]
+    #[schemars(transform = schema::rule(
+        "self.matches('^[0-9]*[.]?[0-9]+$')",
+        "spec.memoryOverheadFactor must be a decimal number in quotes, such as \"0.2\""
+    ))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_overhead_factor: Option<String>,
     /// How the number of executors follows the work. It is on unless switched off.
@@ -184,21 +199,24 @@ pub struct Dependencies {
     pub repositories: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(transform = schema::refuse(schema::UNSUPPORTED_IN_RESTART_POLICY))]
 pub struct RestartPolicy {
     /// Only Never is supported: the job runs once.
     #[serde(rename = "type")]
-    #[x_kube(validation = Rule::new("self == 'Never'").message("spec.restartPolicy.type must be Never; Bobbin runs a job once, so retry from whatever submits it"))]
+    #[schemars(transform = schema::rule(
+        "self == 'Never'",
+        "spec.restartPolicy.type must be Never; Bobbin runs a job once, so retry from whatever submits it"
+    ))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
-#[x_kube(
-    validation = Rule::new("!has(self.minExecutors) || !has(self.maxExecutors) || self.minExecutors <= self.maxExecutors")
-        .message("spec.dynamicAllocation.minExecutors is above maxExecutors; lower the one or raise the other")
-)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = schema::rule(
+        "!has(self.minExecutors) || !has(self.maxExecutors) || self.minExecutors <= self.maxExecutors",
+        "spec.dynamicAllocation.minExecutors is above maxExecutors; lower the one or raise the other"
+    ))]
 #[serde(rename_all = "camelCase")]
 pub struct DynamicAllocation {
     /// Set false to keep executor.instances executors for the whole job.

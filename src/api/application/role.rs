@@ -6,7 +6,6 @@ use k8s_openapi::api::core::v1::{
     Affinity, Container, EnvFromSource, EnvVar, HostAlias, Lifecycle, PodDNSConfig,
     PodSecurityContext, SecurityContext, Toleration, VolumeMount,
 };
-use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +40,7 @@ pub struct ExecutorSpec {
 }
 
 // The fields that both roles have. A doc comment here would replace each role's own description.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RoleSpec {
     /// The NodePartition for these pods, in place of spec.partition.
@@ -52,21 +51,21 @@ pub struct RoleSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cores: Option<i32>,
     /// The CPU that the pod requests, such as 500m. The default is cores.
-    #[x_kube(validation = schema::cpu("coreRequest"))]
+    #[schemars(transform = schema::cpu("coreRequest"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub core_request: Option<String>,
     /// The pod's CPU limit, such as 1200m. The default is none.
-    #[x_kube(validation = schema::cpu("coreLimit"))]
+    #[schemars(transform = schema::cpu("coreLimit"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub core_limit: Option<String>,
     /// The JVM's heap, such as 512m or 4g. The default is 1g. The pod requests this plus
     /// overhead, rounded up to the minimum allocation.
-    #[x_kube(validation = schema::memory("memory"))]
+    #[schemars(transform = schema::memory("memory"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<String>,
     /// Memory beyond the heap, such as 512m. The default is 10% of the heap (40% for Python and
     /// R), and at least 384m.
-    #[x_kube(validation = schema::memory("memoryOverhead"))]
+    #[schemars(transform = schema::memory("memoryOverhead"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_overhead: Option<String>,
     /// GPUs for each pod.

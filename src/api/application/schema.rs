@@ -1,6 +1,5 @@
 //! The parts of the CRD's schema that the types can't derive.
 
-use kube::core::Rule;
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::json;
 
@@ -108,10 +107,7 @@ pub fn refuse(fields: Unsupported) -> impl FnMut(&mut Schema) {
                 "description".into(),
                 json!(format!("Not supported: {fix}.")),
             );
-            field.insert(
-                "x-kubernetes-validations".into(),
-                json!([{"rule": "false", "message": message, "reason": "FieldValueForbidden"}]),
-            );
+            rule("false", &message)(&mut field);
             properties[name] = field.into();
         }
     }
@@ -131,13 +127,22 @@ pub fn objects(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "array", "items": any_object()})
 }
 
-pub fn memory(field: &str) -> Rule {
-    let message = format!("{field} must be a whole number with a unit, such as 512m, 4g or 4Gi");
-    Rule::new("self.matches('^(?i)[0-9]+([kmgtp][bi]?|b)?$')").message(message.as_str())
+/// Gives a schema its CEL rule.
+pub fn rule(rule: &str, message: &str) -> impl FnMut(&mut Schema) + use<> {
+    let rules = json!([{"rule": rule, "message": message}]);
+    move |schema| drop(schema.insert("x-kubernetes-validations".into(), rules.clone()))
 }
 
-pub fn cpu(field: &str) -> Rule {
-    let message =
-        format!("{field} must be a number of cores in quotes, such as \"2\", \"0.5\" or \"500m\"");
-    Rule::new("self.matches('^[0-9]*[.]?[0-9]+m?$')").message(message.as_str())
+pub fn memory(field: &str) -> impl FnMut(&mut Schema) + use<> {
+    rule(
+        "self.matches('^(?i)[0-9]+([kmgtp][bi]?|b)?$')",
+        &format!("{field} must be a whole number with a unit, such as 512m, 4g or 4Gi"),
+    )
+}
+
+pub fn cpu(field: &str) -> impl FnMut(&mut Schema) + use<> {
+    rule(
+        "self.matches('^[0-9]*[.]?[0-9]+m?$')",
+        &format!("{field} must be a number of cores in quotes, such as \"2\" or \"500m\""),
+    )
 }
