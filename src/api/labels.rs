@@ -16,6 +16,8 @@ pub const SPARK_APP: &str = "spark-app-selector";
 pub const SPARK_ROLE: &str = "spark-role";
 pub const DRIVER: &str = "driver";
 pub const EXECUTOR: &str = "executor";
+/// Starts the id of every application that Bobbin submits. Its driver is a pod, labelled with the id.
+pub const APP_ID_PREFIX: &str = "bobbin-";
 
 // The annotations that a Binding leaves on its pod. Accounts are rebuilt from these.
 pub const CHARGED_QUEUE: &str = "bobbin.dev/charged-queue";

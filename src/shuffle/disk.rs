@@ -1,0 +1,135 @@
+//! The shuffle root: which of its entries are applications' directories, and removing one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+
+/// How Spark's service starts the name of its database, should that be in the root itself.
+const SERVICE_DATABASE: &str = "registeredExecutors";
+
+#[derive(Clone, Debug)]
+pub struct Root {
+    /// Canonical, as the kernel's table of mounts has it.
+    path: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Directory {
+    pub modified: SystemTime,
+}
+
+impl Root {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let path = path.canonicalize()?;
+        fs::read_dir(&path)?;
+        Ok(Self { path })
+    }
+
+    /// By application id. Files, links and names that can be no id are not ours to judge.
+    pub fn directories(&self) -> io::Result<BTreeMap<String, Directory>> {
+        let application = |entry: fs::DirEntry| {
+            let id = entry.file_name().into_string().ok();
+            let id = id.filter(|name| is_application_id(name))?;
+            // This does not follow a link.
+            let metadata = entry.metadata().ok().filter(fs::Metadata::is_dir)?;
+            let modified = metadata.modified().ok()?;
+            Some((id, Directory { modified }))
+        };
+        let entries = fs::read_dir(&self.path)?;
+        entries
+            .filter_map(|entry| entry.map(application).transpose())
+            .collect()
+    }
+
+    /// Removes an application's directory, unless something is mounted at or below it.
+    /// `remove_dir_all` never follows a link, even one swapped in while it runs.
+    pub fn remove(&self, id: &str) -> io::Result<()> {
+        let directory = self.path.join(id);
+        let mounts = fs::read("/proc/self/mounts")?;
+        match mount_within(&directory, &String::from_utf8_lossy(&mounts)) {
+            Some(mount) => Err(io::Error::other(format!("unmount {mount} first"))),
+            None => fs::remove_dir_all(directory),
+        }
+    }
+}
+
+/// An id is a label's value, so it is safe in a selector. That rules out `.db` and `lost+found`.
+fn is_application_id(name: &str) -> bool {
+    let plain = |c: char| c.is_ascii_alphanumeric();
+    name.len() <= 63
+        && name.starts_with(plain)
+        && name.ends_with(plain)
+        && name.chars().all(|c| plain(c) || "-_.".contains(c))
+        && !name.starts_with(SERVICE_DATABASE)
+}
+
+/// Comparing device numbers instead would miss a bind mount from the same disk.
+fn mount_within<'a>(directory: &Path, mounts: &'a str) -> Option<&'a str> {
+    let escaped = (directory.to_string_lossy())
+        .replace('\\', r"\134")
+        .replace(' ', r"\040")
+        .replace('\t', r"\011")
+        .replace('\n', r"\012");
+    mounts
+        .lines()
+        .filter_map(|line| line.split(' ').nth(1))
+        .find(|mount| Path::new(mount).starts_with(&escaped))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn only_real_directories_named_like_an_id_are_applications() {
+        let root = tempfile::tempdir().unwrap();
+        let long = "x".repeat(64);
+        let others = [
+            ".db",
+            "lost+found",
+            "registeredExecutors.rdb",
+            "a,b=c",
+            "a-",
+            "é",
+            &long,
+        ];
+        for name in others.into_iter().chain(["bobbin-1", "spark_2.x"]) {
+            fs::create_dir(root.path().join(name)).unwrap();
+        }
+        fs::write(root.path().join("bobbin-file"), "").unwrap();
+        symlink(".db", root.path().join("bobbin-link")).unwrap();
+
+        let found = Root::open(root.path()).unwrap().directories().unwrap();
+        assert!(found.keys().eq(["bobbin-1", "spark_2.x"]), "{found:?}");
+    }
+
+    #[test]
+    fn removal_follows_no_link() {
+        let [root, outside] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let precious = outside.path().join("precious");
+        fs::write(&precious, "").unwrap();
+        fs::create_dir_all(root.path().join("bobbin-1/blockmgr")).unwrap();
+        symlink(&outside, root.path().join("bobbin-1/blockmgr/link")).unwrap();
+        symlink(&outside, root.path().join("bobbin-swapped")).unwrap();
+
+        for id in ["bobbin-1", "bobbin-swapped"] {
+            Root::open(root.path()).unwrap().remove(id).unwrap();
+        }
+        assert_eq!(fs::read_dir(&root).unwrap().count(), 0);
+        assert!(precious.exists());
+    }
+
+    #[test]
+    fn a_mount_at_or_below_a_directory_protects_it() {
+        let mounts = "/dev/a /my\\040root ext4 rw 0 0\n\
+                      /dev/a /my\\040root/app-1 ext4 rw 0 0\n\
+                      tmpfs /my\\040root/app-22/deep/er tmpfs rw 0 0\n";
+        let protected = |id| mount_within(&Path::new("/my root").join(id), mounts).is_some();
+        assert!(protected("app-1"));
+        assert!(protected("app-22"));
+        assert!(!protected("app-2"));
+    }
+}
