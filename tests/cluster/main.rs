@@ -5,4 +5,16 @@
 
 mod harness;
 
+mod accounts;
+mod cleaner;
+mod constraints;
+mod ending_jobs;
 mod isolation;
+mod limits;
+mod operations;
+mod partitions;
+mod queues;
+mod rounding;
+mod sharing;
+mod validation;
+mod waiting;

@@ -16,7 +16,11 @@ use super::process::{Process, Sandbox, free_ports};
 use super::wait::poll;
 
 /// Each user and their group. Each gets a kubeconfig.
-const USERS: [(&str, &str); 2] = [("admin", "system:masters"), ("operator", "system:masters")];
+const USERS: [(&str, &str); 3] = [
+    ("guest", "guests"),
+    ("admin", "system:masters"),
+    ("operator", "system:masters"),
+];
 
 pub struct ControlPlane {
     servers: Vec<Process>,
@@ -104,7 +108,7 @@ impl ControlPlane {
             }
         }
         for (from, to) in ranges {
-            self.etcd("deleterange", &from, &to).await;
+            self.etcd("deleterange", range(&from, &to)).await;
         }
     }
 
@@ -113,20 +117,30 @@ impl ControlPlane {
         struct Entry {
             key: ByteString,
         }
-        let reply = self.etcd("range", "/registry/", "/registry/\x7f").await;
+        let reply = self
+            .etcd("range", range("/registry/", "/registry/\x7f"))
+            .await;
         let entries = Vec::<Entry>::deserialize(&reply["kvs"]).expect("etcd's keys");
         let text = |entry: Entry| String::from_utf8(entry.key.0).expect("keys are text");
         entries.into_iter().map(text).collect()
     }
 
-    async fn etcd(&self, call: &str, from: &str, to: &str) -> Value {
-        let [from, to] = [from, to].map(|key| ByteString(key.into()));
-        let body = json!({"key": from, "range_end": to, "keys_only": true});
+    pub async fn put(&self, key: &str, value: &Value) {
+        let [key, value] = [key, &value.to_string()].map(|text| ByteString(text.into()));
+        self.etcd("put", json!({"key": key, "value": value})).await;
+    }
+
+    async fn etcd(&self, call: &str, body: Value) -> Value {
         let request = http::Request::post(format!("/v3/kv/{call}"));
         let request = request.body(body.to_string().into_bytes()).unwrap();
         let reply = plain_client(self.etcd_port).request(request).await;
         reply.expect("etcd answers")
     }
+}
+
+fn range(from: &str, to: &str) -> Value {
+    let [from, to] = [from, to].map(|key| ByteString(key.into()));
+    json!({"key": from, "range_end": to, "keys_only": true})
 }
 
 /// A client for plain HTTP on a loopback port.

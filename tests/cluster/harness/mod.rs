@@ -9,6 +9,7 @@
 //! assert_eq!(cluster.bound("p").await.node(), Some("n1"));
 //! ```
 
+mod accounts;
 mod api;
 mod control_plane;
 mod kubelet;
@@ -23,11 +24,13 @@ use std::sync::Mutex;
 use kube::Client;
 use serde_json::json;
 
+pub use accounts::mebibytes;
 pub use api::Kind;
 use control_plane::ControlPlane;
-pub use objects::{Object, driver, executor, executors, node, nodes, pod};
+pub use objects::{Object, driver, executor, executors, node, nodes, partition, pod, pods, queue};
 use operator::Operator;
-use process::Process;
+pub use process::Process;
+pub use wait::assert_says;
 
 /// Where namespaced objects go unless they name another.
 pub const NAMESPACE: &str = "jobs";
@@ -77,19 +80,40 @@ impl Cluster {
         self.create_all([default, account("spark")]).await;
     }
 
+    /// Makes one RBAC rule, in YAML, all that `user` may do.
+    pub async fn grant(&self, user: &str, rule: &str) {
+        let head = format!("apiVersion: rbac.authorization.k8s.io/v1, metadata: {{name: {user}}}");
+        let role = format!("{{{head}, kind: ClusterRole, rules: [{rule}]}}");
+        let subjects = format!("subjects: [{{kind: User, name: {user}}}]");
+        let reference = format!("roleRef: {{kind: ClusterRole, name: {user}}}");
+        self.apply(&role).await;
+        self.apply(&format!(
+            "{{{head}, kind: ClusterRoleBinding, {subjects}, {reference}}}"
+        ))
+        .await;
+    }
+
     /// Runs the garbage collector and the Job controller until the test ends.
     pub fn start_controllers(&self) {
         let controllers = self.plane.start_controllers();
         self.processes.lock().unwrap().push(controllers);
     }
 
-    /// Runs `bobbin ARGS` as an administrator, until the result is dropped.
+    /// Runs `bobbin ARGS` until the result is dropped. `admin` has every right, `guest` none.
     #[must_use]
-    pub fn bobbin(&self, args: &[&str]) -> Process {
+    pub fn bobbin(&self, user: &str, args: &[&str]) -> Process {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bobbin"));
         command.args(args);
-        command.env("KUBECONFIG", self.plane.kubeconfig("admin"));
+        command.env("KUBECONFIG", self.plane.kubeconfig(user));
         self.plane.spawn(command)
+    }
+
+    /// Stores one of Bobbin's cluster-scoped resources with no validation, as an older CRD might have.
+    pub async fn store_unchecked(&self, object: Object) {
+        let plural = format!("{}s", object.kind().1.to_lowercase());
+        let key = format!("/registry/bobbin.dev/{plural}/{}", object.name());
+        let object = object.merge(json!({"metadata": {"uid": key, "generation": 1}}));
+        self.plane.put(&key, &object.0).await;
     }
 
     /// What `kubectl ARGS` prints, in [`NAMESPACE`].

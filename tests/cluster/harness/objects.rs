@@ -74,6 +74,22 @@ pub fn executors(
     (1..=count).map(move |id| executor(driver, id, memory, cpu))
 }
 
+/// A queue, with its `spec` in YAML.
+pub fn queue(path: &str, spec: &str) -> Object {
+    Object::new(Kind::QUEUE, path).spec(spec)
+}
+
+/// A partition of the nodes labelled `pool=NAME`.
+pub fn partition(name: &str) -> Object {
+    let spec = json!({"nodeSelector": {"matchLabels": {"pool": name}}});
+    Object::new(Kind::PARTITION, name).merge(json!({"spec": spec}))
+}
+
+/// Like pods, named `APP-0` and so on, of one application that has no driver.
+pub fn pods(app: &str, count: usize, memory: &str, cpu: &str) -> impl Iterator<Item = Object> {
+    (0..count).map(move |i| pod(&format!("{app}-{i}"), memory, cpu).label("bobbin.dev/app", app))
+}
+
 /// Building.
 impl Object {
     pub fn new(Kind(version, kind): Kind<'_>, name: &str) -> Self {

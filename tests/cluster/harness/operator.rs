@@ -1,6 +1,6 @@
 //! The operator, as a child process.
 
-use std::process::Command;
+use std::process::ExitStatus;
 
 use super::Cluster;
 use super::control_plane::{get, plain_client};
@@ -14,20 +14,17 @@ pub struct Operator {
 impl Cluster {
     /// Runs `bobbin operator FLAGS`, and waits until it is ready. One that was running is killed.
     pub async fn start_operator(&self, flags: &[&str]) {
-        self.spawn_operator(flags);
+        self.spawn_operator("operator", flags);
         let ready = async || self.operator_get("/readyz").await;
         self.eventually("the operator to be ready", ready).await;
     }
 
-    /// As [`Self::start_operator`], without the wait.
-    pub fn spawn_operator(&self, flags: &[&str]) {
+    /// As [`Self::start_operator`], as any user and without the wait.
+    pub fn spawn_operator(&self, user: &str, flags: &[&str]) {
         self.kill_operator();
         let [port] = free_ports();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_bobbin"));
-        command.args(["operator", "--listen", &format!("127.0.0.1:{port}")]);
-        command.args(flags);
-        command.env("KUBECONFIG", self.plane.kubeconfig("operator"));
-        let process = self.plane.spawn(command);
+        let address = format!("127.0.0.1:{port}");
+        let process = self.bobbin(user, &[&["operator", "--listen", &address], flags].concat());
         *self.operator.lock().unwrap() = Some(Operator { process, port });
     }
 
@@ -40,6 +37,15 @@ impl Cluster {
     pub fn with_operator<T>(&self, action: impl FnOnce(&mut Process) -> T) -> T {
         let mut operator = self.operator.lock().unwrap();
         action(&mut operator.as_mut().expect("an operator").process)
+    }
+
+    /// Waits for the operator to end by itself, and gives its status and log.
+    pub async fn operator_exit(&self) -> (ExitStatus, String) {
+        let operator = self.operator.lock().unwrap().take();
+        let mut process = operator.expect("an operator").process;
+        let exit = async || process.exit_status().ok_or("it running".to_owned());
+        let status = self.eventually("the operator to exit", exit).await;
+        (status, process.log())
     }
 
     /// The body of one of the operator's pages, or why there is none.

@@ -1,9 +1,15 @@
 //! Waiting on conditions. A wait that runs out prints the last state that it saw.
 
 use std::fmt::Debug;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use super::{Cluster, Kind, Object};
+use futures::TryStreamExt;
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+use kube::runtime::{WatchStreamExt, watcher};
+
+use super::{Cluster, Kind, Object, pod};
 
 /// How long one state may last. Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(40);
@@ -28,6 +34,14 @@ pub async fn poll<T>(what: &str, mut probe: impl AsyncFnMut() -> Result<T, Strin
         );
         // A costly probe must leave the processors to what it is waiting for.
         tokio::time::sleep(PAUSE.max(asked.elapsed() * 2)).await;
+    }
+}
+
+/// Asserts that a message says each of these.
+#[track_caller]
+pub fn assert_says(message: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(message.contains(part), "no {part:?} in {message:?}");
     }
 }
 
@@ -104,11 +118,31 @@ impl Cluster {
         pod.condition_message("PodScheduled").to_owned()
     }
 
+    /// Waits until the operator has acted on every earlier change to a pod, so that a test can
+    /// assert what it did not do. It sees pods' changes in order, and binds before it explains.
+    pub async fn catch_up(&self) {
+        self.create(pod("marker", "1Mi", "1m").queue("no-such-queue"))
+            .await;
+        self.waiting("marker", "UnknownQueue").await;
+        self.remove("marker").await;
+    }
+
     /// Waits until exactly `count` pods that match a label selector have a node.
     pub async fn bound_count(&self, selector: &str, count: usize) {
         let what = format!("the number of bound pods with {selector:?}");
         let probe = async || self.bound_pods(selector).await.len();
         self.eventually_eq(&what, count, probe).await;
+    }
+
+    /// Returns the moment that any pod that matches a label selector has a node.
+    pub async fn first_bind(&self, selector: &str) {
+        let pods = Api::<Pod>::all(self.client.clone());
+        let bound = watcher::Config::default()
+            .labels(selector)
+            .fields("spec.nodeName!=");
+        let mut bound = pin!(watcher(pods, bound).applied_objects());
+        let first = tokio::time::timeout(PATIENCE, bound.try_next()).await;
+        first.expect("a bind").expect("a watch");
     }
 
     /// Waits until the value at a JSON pointer into an object is `expected`.
