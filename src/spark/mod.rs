@@ -1,1 +1,94 @@
-//! The Spark controller.
+//! The Spark controller: from a SparkApplication to a driver pod, and from its pods to its status.
+//!
+//! `plan` is a pure function from a job and its queue's terms to what must be created. `watch`
+//! keeps a small record of each job and its pods, and hands those that changed to `reconcile`,
+//! which has `submit` create the driver and `progress` say where the job stands.
+
+mod cause;
+mod conf;
+mod driver;
+mod layers;
+mod plan;
+mod pod;
+mod progress;
+mod reconcile;
+mod record;
+mod scaling;
+mod shuffle;
+mod sizing;
+mod submit;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+pub use watch::run;
+
+use crate::api::terms::Refusal;
+
+/// What the operator is told about Spark on its cluster.
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "spark")]
+pub struct Options {
+    /// The shuffle service is installed; without it, jobs track their shuffles
+    #[arg(long)]
+    pub shuffle_service: bool,
+    /// The directory on each node that holds the shuffle service's files
+    #[arg(long, value_name = "PATH", default_value = "/var/lib/bobbin/shuffle")]
+    pub shuffle_root: String,
+    /// The shuffle service's port
+    #[arg(long, value_name = "PORT", default_value_t = 7337)]
+    pub shuffle_port: u16,
+    /// The service account of a driver that names none
+    #[arg(long, value_name = "NAME", default_value = "spark")]
+    pub spark_service_account: String,
+    /// The image of a job that names none, in a queue that names none
+    #[arg(long, value_name = "IMAGE")]
+    pub spark_image: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    Driver,
+    Executor,
+}
+
+impl std::fmt::Display for Role {
+    /// As in Spark's property names and labels, and in the spec.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Driver => crate::api::labels::DRIVER,
+            Self::Executor => crate::api::labels::EXECUTOR,
+        })
+    }
+}
+
+impl Role {
+    fn container(self) -> &'static str {
+        match self {
+            Self::Driver => "spark-kubernetes-driver",
+            Self::Executor => "spark-kubernetes-executor",
+        }
+    }
+
+    /// The prefix of the properties that set the role's environment variables.
+    fn env_prefix(self) -> &'static str {
+        match self {
+            Self::Driver => "spark.kubernetes.driverEnv.",
+            Self::Executor => "spark.executorEnv.",
+        }
+    }
+}
+
+/// Refuses a job for good.
+fn refuse(reason: &'static str, message: String) -> Refusal {
+    Refusal {
+        reason,
+        message,
+        passing: false,
+    }
+}
+
+/// Refuses a job for what it, or its queue, sets.
+fn invalid(message: String) -> Refusal {
+    refuse("InvalidSpec", message)
+}

@@ -235,7 +235,7 @@ pub struct DynamicAllocation {
     #[schemars(range(min = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_executors: Option<i32>,
-    /// Set false to insist on the shuffle service, as shuffle: Service does.
+    /// Set true to track shuffles even where the shuffle service could be used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shuffle_tracking_enabled: Option<bool>,
     /// With shuffle tracking, the milliseconds for which an idle executor is kept for its shuffle

@@ -122,13 +122,12 @@ pub struct RoleSpec {
     #[schemars(schema_with = "schema::objects")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tolerations: Vec<Toleration>,
-    /// The pod's security context. The default runs as uid 185, the stock image's user, under
-    /// the runtime's seccomp profile.
+    /// The pod's security context, as in a pod.
     #[schemars(schema_with = "schema::object")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_security_context: Option<PodSecurityContext>,
-    /// The Spark container's security context. The default drops all capabilities and forbids
-    /// privilege escalation.
+    /// The Spark container's security context. What it leaves unset follows the restricted Pod
+    /// Security level, with uid 185, the stock image's user.
     #[schemars(schema_with = "schema::object")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub security_context: Option<SecurityContext>,

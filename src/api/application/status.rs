@@ -60,6 +60,10 @@ impl SparkApplicationStatus {
     pub fn state(&self) -> Option<State> {
         self.application_state.as_ref().map(|s| s.state)
     }
+
+    pub fn has_ended(&self) -> bool {
+        self.state().is_some_and(State::has_ended)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -92,6 +96,9 @@ impl State {
 pub struct DriverInfo {
     /// The driver pod's name.
     pub pod_name: String,
+    /// Its UID. Another pod of the same name is not this job's driver.
+    #[serde(rename = "podUID")]
+    pub pod_uid: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

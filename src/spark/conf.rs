@@ -1,0 +1,219 @@
+//! Spark properties that remember where they were set, so that a refusal can say what to edit.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use java_properties::PropertiesWriter;
+
+use super::invalid;
+use crate::api::quantity;
+use crate::api::terms::Refusal;
+use crate::engine::{CPU, MIB};
+
+/// Who set a property. A later layer beats an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Layer {
+    Default,
+    QueueDefault,
+    Job,
+    QueueOverride,
+    Bobbin,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub value: String,
+    pub layer: Layer,
+    /// Such as `spec.executor.memory`.
+    pub place: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Conf {
+    settings: BTreeMap<String, Setting>,
+    /// One sentence for each of the job's own settings that a later layer changed.
+    pub replaced: Vec<String>,
+}
+
+impl Conf {
+    /// Sets `key`, unless a later layer already has.
+    pub fn set(&mut self, layer: Layer, place: String, key: &str, value: &impl ToString) {
+        let value = value.to_string();
+        match self.settings.get(key) {
+            Some(old) if old.layer > layer => return,
+            Some(old) if old.layer == Layer::Job && layer > Layer::Job && old.value != value => {
+                self.replaced
+                    .push(format!("{} is replaced by {place}.", old.place));
+            }
+            _ => {}
+        }
+        self.settings.insert(
+            key.to_owned(),
+            Setting {
+                value,
+                layer,
+                place,
+            },
+        );
+    }
+
+    /// Sets a property that nobody else has set.
+    pub fn suggest(&mut self, key: &str, value: &impl ToString) {
+        self.set(Layer::Default, format!("the default of {key}"), key, value);
+    }
+
+    /// Sets a property that nobody else may set.
+    pub fn pin(&mut self, key: &str, value: &impl ToString) {
+        let place = format!("Bobbin's own value, {}", value.to_string());
+        self.set(Layer::Bobbin, place, key, value);
+    }
+
+    /// Writes a value that was worked out from the layers, whoever set it.
+    pub fn resolve(&mut self, key: &str, value: &impl ToString) {
+        match self.settings.get_mut(key) {
+            Some(setting) => setting.value = value.to_string(),
+            None => self.suggest(key, value),
+        }
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.settings.remove(key);
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Setting> {
+        self.settings.get(key)
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get(key).map(|setting| setting.value.trim())
+    }
+
+    /// Spark prefers a role's own key to the general one. Here that holds only within a layer, or
+    /// a job could step round its queue's override.
+    pub fn either(&self, own: &str, general: &str) -> Option<&Setting> {
+        [general, own]
+            .into_iter()
+            .filter_map(|key| self.get(key))
+            .max_by_key(|s| s.layer)
+    }
+
+    /// The settings whose keys start with `prefix`, by the rest of the key.
+    pub fn under<'a>(
+        &'a self,
+        prefix: &str,
+    ) -> impl Iterator<Item = (&'a str, &'a Setting)> + use<'a> {
+        let prefix = prefix.to_owned();
+        self.settings
+            .range(prefix.clone()..)
+            .map_while(move |(key, setting)| Some((key.strip_prefix(&prefix)?, setting)))
+    }
+
+    pub fn map_under(&self, prefix: &str) -> BTreeMap<String, String> {
+        self.under(prefix)
+            .map(|(key, s)| (key.to_owned(), s.value.clone()))
+            .collect()
+    }
+
+    /// The value of `key`, read by one of [`Setting`]'s methods.
+    pub fn read<T>(
+        &self,
+        key: &str,
+        reader: fn(&Setting) -> Result<T, Refusal>,
+    ) -> Result<Option<T>, Refusal> {
+        self.get(key).map(reader).transpose()
+    }
+
+    pub fn is_on(&self, key: &str) -> Result<bool, Refusal> {
+        Ok(self.read(key, Setting::flag)? == Some(true))
+    }
+
+    /// The file that spark-submit reads.
+    pub fn to_properties(&self) -> Result<String, Refusal> {
+        let unwritable = |error| invalid(format!("The Spark properties can't be written: {error}"));
+        let mut file = Vec::new();
+        let mut writer = PropertiesWriter::new_with_encoding(&mut file, encoding_rs::UTF_8);
+        for (key, setting) in &self.settings {
+            // The writer's escapes for these have too few digits, and Java would misread them.
+            let control = |c: char| c < ' ' && !c.is_ascii_whitespace();
+            if key.contains(control) || setting.value.contains(control) {
+                let place = setting.place.escape_debug();
+                return Err(invalid(format!(
+                    "{place} holds a control character. Remove it."
+                )));
+            }
+            writer.write(key, &setting.value).map_err(unwritable)?;
+        }
+        writer.finish().map_err(unwritable)?;
+        Ok(String::from_utf8_lossy(&file).into_owned())
+    }
+}
+
+impl Setting {
+    pub fn must_be(&self, what: &str) -> Refusal {
+        invalid(format!(
+            "{} is {:?}, but must be {what}.",
+            self.place, self.value
+        ))
+    }
+
+    pub fn flag(&self) -> Result<bool, Refusal> {
+        let value = self.value.trim().to_ascii_lowercase();
+        value.parse().map_err(|_| self.must_be("true or false"))
+    }
+
+    pub fn count(&self) -> Result<i64, Refusal> {
+        let count = self.value.trim().parse::<i32>().ok().filter(|&n| n >= 0);
+        count
+            .map(i64::from)
+            .ok_or_else(|| self.must_be("a whole number, 0 or more"))
+    }
+
+    pub fn factor(&self) -> Result<f64, Refusal> {
+        let factor = self
+            .value
+            .trim()
+            .parse()
+            .ok()
+            .filter(|n| (0.0..=1000.0).contains(n));
+        factor.ok_or_else(|| self.must_be("a number from 0 to 1000, such as 0.2"))
+    }
+
+    pub fn millicores(&self) -> Result<i64, Refusal> {
+        quantity::parse(CPU, &self.value).map_err(|_| self.must_be("cores, such as 2 or 500m"))
+    }
+
+    /// A size whose unit, if it has none, is MiB.
+    pub fn mib(&self) -> Result<i64, Refusal> {
+        Ok(self.size(MIB)? / MIB)
+    }
+
+    /// A size whose unit, if it has none, is the byte.
+    pub fn bytes(&self) -> Result<i64, Refusal> {
+        self.size(1)
+    }
+
+    /// Spark's units are all binary, in either case. Kubernetes' `Gi` is read as well.
+    fn size(&self, unit: i64) -> Result<i64, Refusal> {
+        let text = self.value.trim().to_ascii_lowercase();
+        let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+        let unit: Option<i64> = match &text[digits.len()..] {
+            "" => Some(unit),
+            "b" => Some(1),
+            "k" | "kb" | "ki" => Some(1 << 10),
+            "m" | "mb" | "mi" => Some(1 << 20),
+            "g" | "gb" | "gi" => Some(1 << 30),
+            "t" | "tb" | "ti" => Some(1 << 40),
+            "p" | "pb" | "pi" => Some(1 << 50),
+            _ => None,
+        };
+        unit.and_then(|unit| unit.checked_mul(digits.parse().ok()?))
+            .filter(|bytes| (0..=1 << 50).contains(bytes))
+            .ok_or_else(|| self.must_be("a whole number with a unit, such as 512m or 4g, up to 1p"))
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.value, self.place)
+    }
+}

@@ -1,0 +1,220 @@
+//! From a job and its queue's terms to everything that must be created. No I/O, and no JVM.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::Resource;
+use kube::api::ObjectMeta;
+
+use super::conf::Conf;
+use super::pod::{APPLICATION, SparkPod};
+use super::shuffle::Site;
+use super::{Role, driver, layers, scaling, shuffle, sizing};
+use crate::api::application::{
+    Language, RoleStatus, Shuffle, ShuffleStatus, SparkApplication, SparkApplicationSpec,
+};
+use crate::api::labels;
+use crate::api::terms::{Job, Refusal, Terms};
+
+/// Where the driver mounts its ConfigMap. The image's own configuration stays in view.
+pub const CONF_DIR: &str = "/opt/bobbin/conf";
+pub const PROPERTIES: &str = "spark.properties";
+const TEMPLATE: &str = "executor.json";
+
+/// What the plan needs of a SparkApplication's metadata.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Identity {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Identity {
+    /// The `spark.app.id`. It follows from the UID, so a restarted operator knows the job's pods.
+    pub fn id(&self) -> String {
+        format!("spark-{}", self.uid.replace('-', ""))
+    }
+
+    pub fn driver(&self) -> String {
+        format!("{}-driver", self.name)
+    }
+
+    pub fn config_map(&self) -> String {
+        config_map_name(&self.id())
+    }
+
+    /// Spark allows 47 characters, and makes the executors' host names from them.
+    fn executor_prefix(&self) -> String {
+        let name: String = self.name.replace('.', "-").chars().take(38).collect();
+        let unique: String = self.uid.chars().take(8).collect();
+        format!("{name}-{unique}")
+    }
+
+    fn owning(&self, name: String) -> ObjectMeta {
+        ObjectMeta {
+            name: Some(name),
+            namespace: Some(self.namespace.clone()),
+            labels: Some([(APPLICATION.to_owned(), self.name.clone())].into()),
+            owner_references: Some(vec![OwnerReference {
+                api_version: SparkApplication::api_version(&()).into_owned(),
+                kind: SparkApplication::kind(&()).into_owned(),
+                name: self.name.clone(),
+                uid: self.uid.clone(),
+                controller: Some(true),
+                block_owner_deletion: None,
+            }]),
+            ..Default::default()
+        }
+    }
+}
+
+pub fn config_map_name(id: &str) -> String {
+    format!("{id}-conf")
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub driver: Pod,
+    /// The executors' template, which is also in the ConfigMap.
+    pub executor: Pod,
+    pub config_map: ConfigMap,
+    pub driver_size: RoleStatus,
+    pub executor_size: RoleStatus,
+    pub shuffle: ShuffleStatus,
+    /// One sentence for each of the job's settings that its queue or Bobbin changed.
+    pub replaced: Vec<String>,
+}
+
+/// What to ask the queues.
+pub fn question<'a>(namespace: &'a str, spec: &'a SparkApplicationSpec) -> Job<'a> {
+    let partition = spec.partition.as_deref();
+    // Spark on Kubernetes ignores this property, which would put a migrated job in the wrong queue.
+    let yarn_queue = spec.spark_conf.get("spark.yarn.queue");
+    Job {
+        namespace,
+        user: spec.user.as_deref(),
+        queue: spec.queue.as_ref().or(yarn_queue).map(String::as_str),
+        driver_partition: spec.driver.role.partition.as_deref().or(partition),
+        executor_partition: spec.executor.role.partition.as_deref().or(partition),
+    }
+}
+
+pub fn plan(
+    job: &Identity,
+    spec: &SparkApplicationSpec,
+    terms: &Terms,
+    site: Site<'_>,
+) -> Result<Plan, Refusal> {
+    let language = language(spec);
+    let conf = &mut layers::merge(spec, terms, site.options)?;
+    pin(conf, job, language);
+    scaling::configure(conf)?;
+    let shuffle = shuffle::choose(spec, &job.namespace, site, conf)?;
+    let driver_size = sizing::size(
+        Role::Driver,
+        &spec.driver.role,
+        language,
+        &terms.driver,
+        conf,
+    )?;
+    let executor_size = sizing::size(
+        Role::Executor,
+        &spec.executor.role,
+        language,
+        &terms.executor,
+        conf,
+    )?;
+
+    let mut executor = SparkPod::new(Role::Executor, job, spec, terms, conf)?;
+    executor.container.resources = Some(executor_size.resources);
+    if shuffle.mode == Shuffle::Service {
+        shuffle::attach(&mut executor, site.options, &job.id());
+    }
+    let executor = executor.finish(ObjectMeta::default());
+
+    let mut driver = SparkPod::new(Role::Driver, job, spec, terms, conf)?;
+    driver.container.resources = Some(driver_size.resources);
+    driver::complete(&mut driver, job, spec, &terms.user, conf)?;
+
+    let files = [
+        (PROPERTIES.to_owned(), conf.to_properties()?),
+        (TEMPLATE.to_owned(), serde_json::json!(executor).to_string()),
+    ];
+    Ok(Plan {
+        driver: driver.finish(job.owning(job.driver())),
+        executor,
+        config_map: ConfigMap {
+            metadata: job.owning(job.config_map()),
+            data: Some(files.into()),
+            // Which also spares the kubelet a watch.
+            immutable: Some(true),
+            binary_data: None,
+        },
+        driver_size: driver_size.status,
+        executor_size: executor_size.status,
+        shuffle,
+        replaced: std::mem::take(&mut conf.replaced),
+    })
+}
+
+/// spark-submit goes by the file's name, whatever `type` says.
+fn language(spec: &SparkApplicationSpec) -> Language {
+    match Path::new(&spec.main_application_file)
+        .extension()
+        .and_then(|e| e.to_str())
+    {
+        Some("py") => Language::Python,
+        Some("R" | "r") => Language::R,
+        _ => spec.language,
+    }
+}
+
+/// The properties that tie the executors to this job and this scheduler.
+fn pin(conf: &mut Conf, job: &Identity, language: Language) {
+    conf.suggest("spark.app.name", &job.name);
+    conf.suggest(
+        "spark.kubernetes.executor.podNamePrefix",
+        &job.executor_prefix(),
+    );
+    let resource_type = match language {
+        Language::Python => "python",
+        Language::R => "r",
+        Language::Java | Language::Scala => "java",
+    };
+    for (key, value) in [
+        ("spark.app.id", job.id().as_str()),
+        ("spark.kubernetes.namespace", &job.namespace),
+        ("spark.kubernetes.driver.pod.name", &job.driver()),
+        ("spark.kubernetes.submitInDriver", "true"),
+        ("spark.kubernetes.resource.type", resource_type),
+        ("spark.kubernetes.allocation.pods.allocator", "direct"),
+        ("spark.kubernetes.scheduler.name", labels::SCHEDULER),
+        ("spark.kubernetes.driver.scheduler.name", labels::SCHEDULER),
+        (
+            "spark.kubernetes.executor.scheduler.name",
+            labels::SCHEDULER,
+        ),
+        (
+            "spark.kubernetes.executor.podTemplateFile",
+            &format!("{CONF_DIR}/{TEMPLATE}"),
+        ),
+        (
+            "spark.kubernetes.executor.podTemplateContainerName",
+            Role::Executor.container(),
+        ),
+    ] {
+        conf.pin(key, &value);
+    }
+    // The driver's arguments set these.
+    for key in [
+        "spark.master",
+        "spark.driver.host",
+        "spark.driver.bindAddress",
+    ] {
+        conf.pin(key, &"which the driver pod works out");
+        conf.remove(key);
+    }
+}

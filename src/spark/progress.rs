@@ -1,0 +1,146 @@
+//! Where a job stands, given its pods. Pure: the caller writes the status if it differs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use super::record::{Failure, PodRecord, Stage, Why};
+use crate::api::application::{
+    ApplicationState, ExecutorCounts, SparkApplicationStatus, State, WAITING,
+};
+
+/// Messages quote logs and users' text, and status must stay small.
+const LONGEST_MESSAGE: usize = 1000;
+
+#[derive(Debug, PartialEq)]
+pub enum Progress {
+    Submitted(Option<Why>),
+    Running(Option<Why>, ExecutorCounts),
+    Completed,
+    Failed(Failure),
+}
+
+impl Progress {
+    pub fn failed(reason: &str, message: impl Into<String>) -> Self {
+        Self::Failed(Failure {
+            why: Why::new(reason, message),
+            log: None,
+        })
+    }
+
+    /// `driver` is the last that was seen of the job's driver pod, if it was.
+    pub fn of<'a>(
+        driver: Option<&PodRecord>,
+        executors: impl Iterator<Item = &'a Arc<PodRecord>>,
+    ) -> Self {
+        let deleted = || {
+            Self::failed(
+                "DriverDeleted",
+                "The driver pod was deleted before the job ended.",
+            )
+        };
+        let Some(driver) = driver else {
+            return deleted();
+        };
+        let about_driver = |why: &Why| Why::new(&why.reason, format!("Driver: {}", why.message));
+        match &driver.stage {
+            Stage::Ended { failure: None, .. } => Self::Completed,
+            // An exit code after a deletion is only the signal's, but an eviction says who did it.
+            Stage::Ended {
+                failure: Some(failure),
+                ..
+            } if !driver.terminating || failure.log.is_none() => Self::Failed((**failure).clone()),
+            Stage::Ended { .. } => deleted(),
+            _ if driver.terminating => deleted(),
+            // YARN rejects such an application; it does not queue it.
+            Stage::Pending(Some(why)) if why.reason == "MaxApplications" => {
+                Self::failed(&why.reason, &why.message)
+            }
+            Stage::Pending(why) => Self::Submitted(why.as_ref().map(about_driver)),
+            Stage::Gated => Self::Submitted(None),
+            Stage::Starting(node) => Self::Submitted(Some(Why::new(
+                "DriverStarting",
+                format!(
+                    "The driver is starting on node {node}. If this lasts, as when a volume is \
+                     missing, kubectl describe pod {} says why.",
+                    driver.name
+                ),
+            ))),
+            Stage::Running => Self::running(executors),
+        }
+    }
+
+    /// Counts the executors, and takes the commonest reason of those that wait.
+    fn running<'a>(executors: impl Iterator<Item = &'a Arc<PodRecord>>) -> Self {
+        let mut counts = ExecutorCounts::default();
+        let mut reasons: BTreeMap<&str, (usize, &str)> = BTreeMap::new();
+        for executor in executors.filter(|pod| !pod.terminating) {
+            match &executor.stage {
+                Stage::Running => counts.running += 1,
+                Stage::Ended { .. } => {}
+                Stage::Gated | Stage::Starting(_) | Stage::Pending(None) => counts.pending += 1,
+                Stage::Pending(Some(why)) => {
+                    counts.pending += 1;
+                    reasons.entry(&why.reason).or_insert((0, &why.message)).0 += 1;
+                }
+            }
+        }
+        let commonest = reasons.into_iter().max_by_key(|(_, (count, _))| *count);
+        let why = commonest
+            .map(|(reason, (_, message))| Why::new(reason, format!("Executors: {message}")));
+        Self::Running(why, counts)
+    }
+
+    /// Writes this into `status`. Times move only when something else does.
+    pub fn record(self, status: &mut SparkApplicationStatus, now: &Time) {
+        let none = ExecutorCounts::default();
+        let (state, executors, waiting, failure) = match self {
+            Self::Submitted(why) => (State::Submitted, none, why, None),
+            Self::Running(why, counts) => (State::Running, counts, why, None),
+            Self::Completed => (State::Completed, none, None, None),
+            Self::Failed(failure) => (State::Failed, none, None, Some(failure.why)),
+        };
+        status.reason = waiting
+            .as_ref()
+            .or(failure.as_ref())
+            .map(|why| why.reason.clone());
+        let error_message = failure.map(|why| clip(&why.message));
+        status.application_state = Some(ApplicationState {
+            state,
+            error_message,
+        });
+        status.executors = Some(executors);
+        if state.has_ended() {
+            status.termination_time.get_or_insert_with(|| now.clone());
+        }
+
+        let (truth, why) = match waiting {
+            Some(why) => ("True", why),
+            None => ("False", Why::new("NotWaiting", "")),
+        };
+        let old = status.conditions.iter().position(|c| c.type_ == WAITING);
+        let old = old
+            .map(|i| status.conditions.remove(i))
+            .filter(|old| old.status == truth);
+        status.conditions.insert(
+            0,
+            Condition {
+                type_: WAITING.to_owned(),
+                status: truth.to_owned(),
+                reason: why.reason,
+                message: clip(&why.message),
+                last_transition_time: old
+                    .map_or_else(|| now.clone(), |old| old.last_transition_time),
+                observed_generation: None,
+            },
+        );
+    }
+}
+
+pub fn clip(message: &str) -> String {
+    match message.char_indices().nth(LONGEST_MESSAGE) {
+        Some((end, _)) => format!("{}...", &message[..end]),
+        None => message.to_owned(),
+    }
+}

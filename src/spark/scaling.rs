@@ -1,0 +1,63 @@
+//! How many executors a job may have. Dynamic allocation is on unless someone switches it off.
+
+use super::conf::{Conf, Layer, Setting};
+use super::invalid;
+use crate::api::terms::Refusal;
+
+const ENABLED: &str = "spark.dynamicAllocation.enabled";
+const MIN: &str = "spark.dynamicAllocation.minExecutors";
+const INITIAL: &str = "spark.dynamicAllocation.initialExecutors";
+const MAX: &str = "spark.dynamicAllocation.maxExecutors";
+const INSTANCES: &str = "spark.executor.instances";
+
+pub fn configure(conf: &mut Conf) -> Result<(), Refusal> {
+    // Spark refuses to run both kinds of dynamic allocation.
+    let streaming = conf.is_on("spark.streaming.dynamicAllocation.enabled")?;
+    conf.suggest(ENABLED, &!streaming);
+    let instances = conf.read(INSTANCES, Setting::count)?;
+    if !conf.is_on(ENABLED)? {
+        return Ok(());
+    }
+    if let Some(max) = conf.get(MAX)
+        && max.count()? == 0
+    {
+        return Err(max.must_be("1 or more"));
+    }
+    for (low, high) in [(MIN, MAX), (MIN, INITIAL), (INITIAL, MAX), (INSTANCES, MAX)] {
+        order(conf, low, high)?;
+    }
+    // A job written for a fixed count gets what it asked for, and no more.
+    let least = conf
+        .read(MIN, Setting::count)?
+        .max(conf.read(INITIAL, Setting::count)?);
+    if let Some(instances @ 1..) = instances {
+        conf.suggest(MAX, &instances.max(least.unwrap_or(0)));
+    }
+    Ok(())
+}
+
+/// Sees that `low` is at most `high`. A queue's default gives way to the job, and a fixed count
+/// to the queue's cap. Any other clash would stop Spark, or be ignored by it, and is refused.
+fn order(conf: &mut Conf, low: &str, high: &str) -> Result<(), Refusal> {
+    let (Some(lower), Some(upper)) = (conf.get(low), conf.get(high)) else {
+        return Ok(());
+    };
+    let (least, most) = (lower.count()?, upper.count()?);
+    match (lower.layer, upper.layer) {
+        _ if least <= most => {}
+        (Layer::QueueDefault, Layer::Job | Layer::QueueOverride) => conf.resolve(low, &most),
+        (Layer::Job | Layer::QueueOverride, Layer::QueueDefault) => conf.resolve(high, &least),
+        (Layer::Job, Layer::QueueOverride) if low == INSTANCES => {
+            conf.set(upper.layer, upper.place.clone(), low, &most);
+        }
+        _ => {
+            let name = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
+            return Err(invalid(format!(
+                "{} is {lower}, above {}, which is {upper}. Lower the one or raise the other.",
+                name(low),
+                name(high)
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! Whether a job uses the nodes' shuffle service or tracks its shuffles, and what each takes.
+
+use k8s_openapi::api::core::v1::{HostPathVolumeSource, Volume, VolumeMount};
+
+use super::conf::{Conf, Layer};
+use super::pod::{LOCAL_DIR, SparkPod};
+use super::{Options, refuse};
+use crate::api::application::{RoleSpec, Shuffle, ShuffleStatus, SparkApplicationSpec};
+use crate::api::labels;
+use crate::api::terms::Refusal;
+
+const SERVICE: &str = "spark.shuffle.service.enabled";
+const TRACKING: &str = "spark.dynamicAllocation.shuffleTracking.enabled";
+
+/// What the cluster offers to jobs in one namespace.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub options: &'a Options,
+    /// The namespace is opted in to the shuffle service.
+    pub opted_in: bool,
+}
+
+/// Chooses the mode, and sets its properties.
+pub fn choose(
+    spec: &SparkApplicationSpec,
+    namespace: &str,
+    site: Site<'_>,
+    conf: &mut Conf,
+) -> Result<ShuffleStatus, Refusal> {
+    let wanted = spec.shuffle.unwrap_or_default();
+    let obstacle = if wanted == Shuffle::Tracking {
+        Some("spec.shuffle is Tracking".to_owned())
+    } else if !site.options.shuffle_service {
+        Some("the shuffle service is not installed".to_owned())
+    } else if !site.opted_in {
+        Some(format!(
+            "namespace {namespace} lacks the label {}=enabled",
+            labels::SHUFFLE_SERVICE
+        ))
+    } else {
+        in_pod(&spec.executor.role).or(in_properties(conf, wanted)?)
+    };
+
+    let Some(obstacle) = obstacle else {
+        conf.pin(SERVICE, &true);
+        conf.pin(TRACKING, &false);
+        conf.pin("spark.shuffle.service.port", &site.options.shuffle_port);
+        // Executors share their node's network, so each must pick a free port.
+        conf.pin("spark.blockManager.port", &0);
+        let reason = format!("Namespace {namespace} is opted in to the shuffle service.");
+        return Ok(ShuffleStatus {
+            mode: Shuffle::Service,
+            reason,
+        });
+    };
+    if wanted == Shuffle::Service {
+        return Err(refuse(
+            "ShuffleServiceUnavailable",
+            format!(
+                "spec.shuffle is Service, but {obstacle}. Change that, or set spec.shuffle to Auto."
+            ),
+        ));
+    }
+
+    conf.pin(SERVICE, &false);
+    conf.suggest("spark.dynamicAllocation.shuffleTracking.timeout", &"30min");
+    // Only a job that keeps its shuffle output some other way can do without both.
+    let kept_elsewhere = conf.get("spark.shuffle.sort.io.plugin.class").is_some()
+        || conf.is_on("spark.storage.decommission.shuffleBlocks.enabled")?;
+    if kept_elsewhere {
+        conf.suggest(TRACKING, &true);
+    } else {
+        conf.pin(TRACKING, &true);
+    }
+    let reason = format!("The shuffle service is not used, as {obstacle}.");
+    Ok(ShuffleStatus {
+        mode: Shuffle::Tracking,
+        reason,
+    })
+}
+
+/// What, in the executors' fields, rules the service out.
+fn in_pod(executor: &RoleSpec) -> Option<String> {
+    let own_dirs = executor
+        .volume_mounts
+        .iter()
+        .any(|m| m.name.starts_with(LOCAL_DIR))
+        || executor
+            .env
+            .iter()
+            .any(|variable| variable.name == "SPARK_LOCAL_DIRS");
+    let mut others = executor.sidecars.iter().chain(&executor.init_containers);
+    let listens =
+        !executor.ports.is_empty() || others.any(|c| c.ports.iter().flatten().count() > 0);
+    let obstacle = if own_dirs {
+        "the job brings its own local directories (spec.executor)"
+    } else if executor.host_network == Some(false) {
+        "spec.executor.hostNetwork is false"
+    } else if listens {
+        "spec.executor declares ports, which would clash on a node's network"
+    } else {
+        return None;
+    };
+    Some(obstacle.to_owned())
+}
+
+/// What, in the properties, rules the service out.
+fn in_properties(conf: &Conf, wanted: Shuffle) -> Result<Option<String>, Refusal> {
+    let mut volumes = conf.under("spark.kubernetes.executor.volumes.");
+    let own_dirs = conf
+        .get("spark.local.dir")
+        .or(conf.get("spark.executorEnv.SPARK_LOCAL_DIRS"))
+        .or_else(|| Some(volumes.find(|(key, _)| key.contains(LOCAL_DIR))?.1));
+    if let Some(setting) = own_dirs {
+        return Ok(Some(format!(
+            "the job brings its own local directories ({})",
+            setting.place
+        )));
+    }
+    // The service holds no job's secret or key, so it can't serve one that authenticates.
+    for (key, against) in [
+        ("spark.kubernetes.local.dirs.tmpfs", true),
+        ("spark.authenticate", true),
+        ("spark.ssl.rpc.enabled", true),
+        (SERVICE, false),
+        (TRACKING, true),
+    ] {
+        let Some(setting) = conf.get(key) else {
+            continue;
+        };
+        let gives_way = wanted == Shuffle::Service
+            && setting.layer < Layer::Job
+            && [SERVICE, TRACKING].contains(&key);
+        if setting.flag()? == against && !gives_way {
+            return Ok(Some(format!("{} is {against}", setting.place)));
+        }
+    }
+    Ok(None)
+}
+
+/// Makes an executor reachable through its node's service once it has gone. The service finds
+/// files by the executor's own path to them, and is found at the executor's own address.
+pub fn attach(executor: &mut SparkPod, options: &Options, id: &str) {
+    let root = options.shuffle_root.trim_end_matches('/');
+    let name = format!("{LOCAL_DIR}1");
+    executor.use_host_network();
+    executor
+        .annotations
+        .insert(labels::NEEDS_SHUFFLE_SERVICE.to_owned(), true.to_string());
+    executor.env_from_field("SPARK_LOCAL_IP", "status.hostIP");
+    executor.mount(
+        Volume {
+            name,
+            host_path: Some(HostPathVolumeSource {
+                path: root.to_owned(),
+                type_: None,
+            }),
+            ..Default::default()
+        },
+        VolumeMount {
+            mount_path: format!("{root}/{id}"),
+            sub_path: Some(id.to_owned()),
+            ..Default::default()
+        },
+    );
+}

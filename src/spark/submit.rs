@@ -1,0 +1,265 @@
+//! Creating a job's driver, exactly once.
+//!
+//! The pod is created behind a scheduling gate, then named in the status, and only then let go.
+//! So wherever the operator is stopped, a driver that the status doesn't name has never run and
+//! can be replaced, and one that it names is never created again.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, PodSchedulingGate};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::PostParams;
+use kube::core::Status;
+use serde_json::Value;
+
+use super::plan::{Plan, plan, question};
+use super::progress::Progress;
+use super::reconcile::Step;
+use super::record::{Application, GATE, PodRecord, Stage, StoredPod, Why};
+use super::shuffle::Site;
+use super::{Role, invalid, refuse};
+use crate::api::application::{DriverInfo, SparkApplicationSpec, SparkApplicationStatus};
+use crate::api::terms::Refusal;
+
+/// One `kubectl apply` may bring a job and its queue, and their watches race. So a refusal
+/// stands only once the job is this old.
+const SETTLE: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+enum Stop {
+    /// By the queues, whose changes are watched.
+    Refused(Refusal),
+    /// By the API server, which must be asked again.
+    Rejected(Refusal),
+    Api(kube::Error),
+}
+
+impl From<kube::Error> for Stop {
+    fn from(error: kube::Error) -> Self {
+        Self::Api(error)
+    }
+}
+
+impl Step {
+    pub async fn submit(&mut self, app: &Application, spec: &Value) -> kube::Result<()> {
+        let mut status = app.status.clone();
+        let refusal = match self.try_submit(app, spec, &mut status).await {
+            Ok(()) => return Ok(()),
+            Err(Stop::Api(error)) => return Err(error),
+            Err(Stop::Refused(refusal)) => refusal,
+            Err(Stop::Rejected(refusal)) => {
+                self.again = Some((self.age / 2).clamp(Duration::from_millis(500), LONGEST_RETRY));
+                refusal
+            }
+        };
+        let progress = if refusal.passing {
+            Progress::Submitted(Some(Why::new(refusal.reason, refusal.message)))
+        } else if let Some(rest) = SETTLE.checked_sub(self.age) {
+            self.again = Some(rest);
+            return Ok(());
+        } else {
+            Progress::failed(refusal.reason, refusal.message)
+        };
+        self.report(app, status, progress).await
+    }
+
+    async fn try_submit(
+        &mut self,
+        app: &Application,
+        spec: &Value,
+        status: &mut SparkApplicationStatus,
+    ) -> Result<(), Stop> {
+        let job = &app.job;
+        let spec =
+            SparkApplicationSpec::parse(spec).map_err(|e| Stop::Refused(invalid(e.to_string())))?;
+        let question = question(&job.namespace, &spec);
+        status.queue = question.queue.map(str::to_owned);
+        status.user = question.user.map(str::to_owned);
+        let terms = self
+            .context
+            .queues
+            .terms(&question)
+            .map_err(Stop::Refused)?;
+        status.queue = Some(terms.queue.clone());
+        status.user = Some(terms.user.clone());
+        let site = Site {
+            options: &self.context.options,
+            opted_in: self.opted_in,
+        };
+        let Plan {
+            driver,
+            executor,
+            config_map,
+            driver_size,
+            executor_size,
+            shuffle,
+            replaced,
+        } = plan(job, &spec, &terms, site).map_err(Stop::Refused)?;
+
+        self.try_executor(executor).await?;
+        let driver = self.create_driver(app, driver).await?;
+        self.create_config_map(app, &config_map).await?;
+        let submitted = SparkApplicationStatus {
+            spark_application_id: Some(job.id()),
+            driver_info: Some(DriverInfo {
+                pod_name: driver.name.clone(),
+                pod_uid: driver.uid.clone(),
+            }),
+            driver: Some(driver_size),
+            executor: Some(executor_size),
+            shuffle: Some(shuffle),
+            last_submission_attempt_time: Some(Time(Timestamp::now())),
+            ..status.clone()
+        };
+        self.report(app, submitted, Progress::Submitted(None))
+            .await?;
+        self.lift_gate(&driver).await?;
+
+        if let Some(why) = &terms.redirect {
+            self.announce(app, "Normal", "PartitionChosen", why).await;
+        }
+        if !replaced.is_empty() {
+            self.announce(app, "Warning", "SettingsReplaced", &replaced.join(" "))
+                .await;
+        }
+        Ok(())
+    }
+
+    /// A driver whose executors are rejected says so only in its log, and holds its slot.
+    async fn try_executor(&self, mut template: Pod) -> Result<(), Stop> {
+        template.metadata.generate_name = Some(format!("{}-exec-", self.key.1));
+        let dry_run = PostParams {
+            dry_run: true,
+            field_manager: None,
+        };
+        match self.create_pod(&template, &dry_run).await {
+            // A quota may well have room by the time that the driver asks.
+            Err(kube::Error::Api(status)) if status.message.contains("exceeded quota") => Ok(()),
+            // Spark adds the volumes that properties describe.
+            Err(kube::Error::Api(status)) if is_about_missing_volumes(&status) => Ok(()),
+            result => result
+                .map(drop)
+                .map_err(|error| rejection(&format!("{} pod", Role::Executor), error)),
+        }
+    }
+
+    async fn create_pod(&self, pod: &Pod, params: &PostParams) -> kube::Result<PodRecord> {
+        let body = serde_json::to_vec(pod).map_err(kube::Error::SerdeError)?;
+        let pods = kube::core::Request::new(self.api::<Pod>().resource_url());
+        let request = pods
+            .create(params, body)
+            .map_err(kube::Error::BuildRequest)?;
+        Ok(self
+            .context
+            .client
+            .request::<StoredPod>(request)
+            .await?
+            .into_record()
+            .1)
+    }
+
+    async fn create_driver(&self, app: &Application, mut pod: Pod) -> Result<PodRecord, Stop> {
+        let gate = PodSchedulingGate {
+            name: GATE.to_owned(),
+        };
+        pod.spec.get_or_insert_default().scheduling_gates = Some(vec![gate]);
+        let params = PostParams::default();
+        let mut created = self.create_pod(&pod, &params).await;
+        if already_exists(&created) {
+            let name = app.job.driver();
+            if let Some(other) = self.live_pod(&name).await? {
+                if other.id != app.job.id() || other.stage != Stage::Gated {
+                    let message = format!(
+                        "A pod named {name} is in the way. Wait for it to go, or delete it."
+                    );
+                    return Err(Stop::Rejected(Refusal {
+                        reason: "DriverPodExists",
+                        message,
+                        passing: true,
+                    }));
+                }
+                // An interrupted submission left it, perhaps under other terms.
+                self.confirm_unsubmitted(app).await?;
+                self.delete(&other).await?;
+            }
+            created = self.create_pod(&pod, &params).await;
+        }
+        created.map_err(|error| rejection(&format!("{} pod", Role::Driver), error))
+    }
+
+    async fn create_config_map(
+        &self,
+        app: &Application,
+        config_map: &ConfigMap,
+    ) -> Result<(), Stop> {
+        let (api, params) = (self.api::<ConfigMap>(), PostParams::default());
+        let mut created = api.create(&params, config_map).await;
+        if already_exists(&created) {
+            self.confirm_unsubmitted(app).await?;
+            self.delete_config_map(&app.job.config_map()).await?;
+            created = api.create(&params, config_map).await;
+        }
+        created
+            .map(drop)
+            .map_err(|error| rejection("driver's ConfigMap", error))
+    }
+
+    /// A status write whose reply was lost may have named the driver after all.
+    async fn confirm_unsubmitted(&self, app: &Application) -> kube::Result<()> {
+        match self.live_application().await? {
+            Some(live) if live.is_known_from(app) => Ok(()),
+            _ => Err(kube::Error::Api(
+                Status::failure("the job has changed", "Conflict")
+                    .with_code(409)
+                    .boxed(),
+            )),
+        }
+    }
+}
+
+fn already_exists<T>(result: &kube::Result<T>) -> bool {
+    matches!(result, Err(kube::Error::Api(status)) if status.is_already_exists())
+}
+
+fn is_about_missing_volumes(status: &Status) -> bool {
+    let causes = status
+        .details
+        .as_ref()
+        .map_or(&[][..], |details| &details.causes);
+    !causes.is_empty()
+        && causes
+            .iter()
+            .all(|c| c.reason == "FieldValueNotFound" && c.field.contains("volumeMounts"))
+}
+
+/// Tells what the job must change from what an admin may yet put right, and both from a fault.
+fn rejection(what: &str, error: kube::Error) -> Stop {
+    let kube::Error::Api(status) = &error else {
+        return Stop::Api(error);
+    };
+    let said = &status.message;
+    let message = format!("Kubernetes rejects the {what}: {said}");
+    let waiting = |reason, message| Refusal {
+        reason,
+        message,
+        passing: true,
+    };
+    Stop::Rejected(match status.code {
+        403 if said.contains("error looking up service account") => waiting(
+            "ServiceAccountNotFound",
+            format!(
+                "{message}. Create it, as the chart does in its jobNamespaces, \
+                 or name another in spec.driver.serviceAccount."
+            ),
+        ),
+        403 if said.contains("cannot create resource") => waiting(
+            "NamespaceNotEnabled",
+            format!("{message}. Add the namespace to the chart's jobNamespaces."),
+        ),
+        403 if said.contains("exceeded quota") => waiting("ResourceQuota", message),
+        403 if !said.contains("violates PodSecurity") => waiting("Forbidden", message),
+        400 | 403 | 413 | 422 => refuse("PodRejected", message),
+        _ => return Stop::Api(error),
+    })
+}

@@ -1,0 +1,144 @@
+//! Whole jobs, from a spec in YAML to their pods and status, with worked numbers.
+
+mod life;
+mod pods;
+mod properties;
+mod sizes;
+
+use std::collections::BTreeMap;
+
+use java_properties::PropertiesIter;
+use serde_json::{Value, json};
+
+use super::Options;
+use super::plan::{Identity, PROPERTIES, Plan, plan};
+use super::shuffle::Site;
+use crate::api::application::SparkApplicationSpec;
+use crate::api::terms::{Refusal, RoleTerms, Terms};
+use crate::engine::{Amounts, Source};
+
+const ID: &str = "spark-0123456789ab";
+
+fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> T {
+    serde_saphyr::from_str(text).unwrap()
+}
+
+/// A queue and a cluster to plan against.
+struct Setup {
+    terms: Terms,
+    installed: bool,
+    opted_in: bool,
+}
+
+impl Setup {
+    /// With a minimum allocation of `step` MiB, and no shuffle service.
+    fn step(step: i64) -> Self {
+        let mut role = RoleTerms {
+            partition: "default".into(),
+            ..Default::default()
+        };
+        role.allocation.minimum = Amounts::new(step, 0);
+        let terms = Terms {
+            queue: "root.etl".into(),
+            user: "ana".into(),
+            driver: role.clone(),
+            executor: role,
+            ..Default::default()
+        };
+        Self {
+            terms,
+            installed: false,
+            opted_in: false,
+        }
+    }
+
+    fn new() -> Self {
+        Self::step(1024)
+    }
+
+    fn with_shuffle_service() -> Self {
+        Self {
+            installed: true,
+            opted_in: true,
+            ..Self::new()
+        }
+    }
+
+    fn maximum(mut self, resource: &str, amount: i64, source: &Source) -> Self {
+        self.terms.driver.allocation.limit(resource, amount, source);
+        self.terms
+            .executor
+            .allocation
+            .limit(resource, amount, source);
+        self
+    }
+
+    fn defaults(mut self, properties: &str) -> Self {
+        self.terms.spark_defaults = yaml(properties);
+        self
+    }
+
+    fn overrides(mut self, properties: &str) -> Self {
+        self.terms.spark_overrides = yaml(properties);
+        self
+    }
+
+    /// Plans a JVM job that has these fields too.
+    fn try_plan(&self, fields: &str) -> Result<Plan, Refusal> {
+        let mut spec = json!({"type": "Scala", "mainApplicationFile": "local:///job.jar"});
+        for (field, value) in yaml::<BTreeMap<String, Value>>(fields) {
+            spec[field] = value;
+        }
+        let job = Identity {
+            namespace: "jobs".into(),
+            name: "pi".into(),
+            uid: "01234567-89ab".into(),
+            labels: yaml("{team: etl, bobbin.dev/queue: other}"),
+        };
+        let options = Options {
+            shuffle_service: self.installed,
+            shuffle_root: "/var/lib/bobbin/shuffle/".into(),
+            shuffle_port: 7337,
+            spark_service_account: "spark".into(),
+            spark_image: Some("spark:4".into()),
+        };
+        let site = Site {
+            options: &options,
+            opted_in: self.opted_in,
+        };
+        plan(
+            &job,
+            &SparkApplicationSpec::parse(&spec).unwrap(),
+            &self.terms,
+            site,
+        )
+    }
+
+    fn plan(&self, fields: &str) -> Plan {
+        self.try_plan(fields).unwrap()
+    }
+
+    fn refusal(&self, fields: &str) -> String {
+        let refusal = self.try_plan(fields).unwrap_err();
+        assert!(!refusal.passing);
+        format!("{}: {}", refusal.reason, refusal.message)
+    }
+}
+
+impl Plan {
+    /// As the driver reads them.
+    fn properties(&self) -> BTreeMap<String, String> {
+        let file = &self.config_map.data.as_ref().unwrap()[PROPERTIES];
+        let mut properties = BTreeMap::new();
+        PropertiesIter::new_with_encoding(file.as_bytes(), encoding_rs::UTF_8)
+            .read_into(|key, value| drop(properties.insert(key, value)))
+            .unwrap();
+        properties
+    }
+
+    /// The driver and the executors' template.
+    fn pods(&self) -> (Value, Value) {
+        let template = &self.config_map.data.as_ref().unwrap()["executor.json"];
+        (json!(self.driver), serde_json::from_str(template).unwrap())
+    }
+}

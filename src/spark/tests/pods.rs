@@ -1,0 +1,192 @@
+use serde_json::{Value, json};
+
+use super::{ID, Setup, yaml};
+
+/// The item of a list that has this name.
+fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+    let found = list
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|item| item["name"] == name);
+    found.unwrap_or_else(|| panic!("no {name} in {list}"))
+}
+
+#[test]
+fn pods_carry_their_queue_user_partition_and_its_tolerations() {
+    let mut setup = Setup::new();
+    setup.terms.executor.partition = "spot".into();
+    setup.terms.executor.tolerations = yaml("[{key: spot}]");
+    let (driver, executor) = setup
+        .plan("{labels: {a: b}, executor: {tolerations: [{key: own}]}}")
+        .pods();
+    for (pod, role, partition) in [
+        (&driver, "driver", "default"),
+        (&executor, "executor", "spot"),
+    ] {
+        assert_eq!(pod["spec"]["schedulerName"], "bobbin");
+        assert_eq!(
+            pod["metadata"]["annotations"],
+            json!({"bobbin.dev/queue": "root.etl", "bobbin.dev/user": "ana", "bobbin.dev/partition": partition})
+        );
+        assert_eq!(
+            pod["metadata"]["labels"],
+            json!({"a": "b", "team": "etl", "bobbin.dev/spark-application": "pi", "spark-app-name": "pi",
+                   "spark-app-selector": ID, "spark-role": role})
+        );
+    }
+    assert!(driver["spec"]["tolerations"].is_null());
+    assert_eq!(
+        executor["spec"]["tolerations"],
+        json!([{"key": "own"}, {"key": "spot"}])
+    );
+    assert_eq!(driver["metadata"]["name"], "pi-driver");
+    assert_eq!(
+        driver["metadata"]["ownerReferences"][0]["uid"],
+        "01234567-89ab"
+    );
+}
+
+#[test]
+fn the_jobs_arguments_come_after_its_file() {
+    let plan =
+        Setup::new().plan("{mainClass: a.B, proxyUser: bo, arguments: [--conf, 'a b', $(X)]}");
+    let args = &plan.driver.spec.unwrap().containers[0]
+        .args
+        .clone()
+        .unwrap();
+    assert_eq!(args[0], "driver");
+    let tail = [
+        "--proxy-user",
+        "bo",
+        "--class",
+        "a.B",
+        "local:///job.jar",
+        "--conf",
+        "a b",
+        "$(X)",
+    ];
+    assert_eq!(args[args.len() - tail.len()..], tail);
+}
+
+#[test]
+fn the_driver_pod_gets_what_spark_submit_would_read_from_properties() {
+    let setup = Setup::new().defaults(
+        "spark.kubernetes.driverEnv.A: queue
+spark.kubernetes.driverEnv.B: queue
+spark.kubernetes.driver.secretKeyRef.C: 'creds:c'
+spark.kubernetes.driver.secrets.creds: /creds
+spark.kubernetes.node.selector.pool: spark
+spark.kubernetes.container.image.pullSecrets: 'one, two'
+spark.kubernetes.authenticate.driver.serviceAccountName: etl
+spark.kubernetes.driver.volumes.persistentVolumeClaim.data.mount.path: /data
+spark.kubernetes.driver.volumes.persistentVolumeClaim.data.options.claimName: claim",
+    );
+    let (driver, executor) = setup.plan("driver: {env: [{name: B, value: job}]}").pods();
+    let (spec, container) = (&driver["spec"], &driver["spec"]["containers"][0]);
+    assert_eq!(named(&container["env"], "A")["value"], "queue");
+    assert_eq!(named(&container["env"], "B")["value"], "job");
+    assert_eq!(
+        named(&container["env"], "C")["valueFrom"]["secretKeyRef"],
+        json!({"name": "creds", "key": "c"})
+    );
+    assert_eq!(
+        named(&spec["volumes"], "secret-0")["secret"]["secretName"],
+        "creds"
+    );
+    assert_eq!(
+        named(&container["volumeMounts"], "secret-0")["mountPath"],
+        "/creds"
+    );
+    assert_eq!(
+        named(&spec["volumes"], "data")["persistentVolumeClaim"]["claimName"],
+        "claim"
+    );
+    assert_eq!(spec["nodeSelector"], json!({"pool": "spark"}));
+    assert_eq!(
+        spec["imagePullSecrets"],
+        json!([{"name": "one"}, {"name": "two"}])
+    );
+    assert_eq!(
+        [
+            &spec["serviceAccountName"],
+            &executor["spec"]["serviceAccountName"]
+        ],
+        ["etl", "etl"]
+    );
+}
+
+#[test]
+fn each_role_gets_only_the_volumes_that_it_mounts() {
+    let (driver, executor) = Setup::new()
+        .plan(
+            "volumes: [{name: spark-local-dir-ssd, emptyDir: {}}, {name: logs, emptyDir: {}}]
+driver: {volumeMounts: [{name: spark-local-dir-ssd, mountPath: /ssd}]}
+executor: {sidecars: [{name: ship, volumeMounts: [{name: logs, mountPath: /logs}]}]}",
+        )
+        .pods();
+    assert_eq!(
+        executor["spec"]["volumes"],
+        json!([{"name": "logs", "emptyDir": {}}])
+    );
+    assert_eq!(driver["spec"]["volumes"].as_array().unwrap().len(), 2);
+    assert_eq!(
+        named(&driver["spec"]["containers"][0]["env"], "SPARK_LOCAL_DIRS")["value"],
+        "/ssd"
+    );
+    let refusal = Setup::new().refusal("executor: {volumeMounts: [{name: typo, mountPath: /a}]}");
+    assert!(
+        refusal.contains("spec.executor mounts the volume \"typo\""),
+        "{refusal}"
+    );
+}
+
+#[test]
+fn dependencies_secrets_and_hadoop_settings_reach_spark() {
+    let plan = Setup::new().plan(
+        "deps: {jars: [a.jar, b.jar], packages: ['g:a:1']}
+hadoopConf: {fs.defaultFS: 'hdfs://nn'}
+hadoopConfigMap: site
+executor: {javaOptions: -Da=b, secrets: [{name: token, path: /t, secretType: HadoopDelegationToken}]}",
+    );
+    let properties = plan.properties();
+    for (key, value) in [
+        ("spark.jars", "a.jar,b.jar"),
+        ("spark.jars.packages", "g:a:1"),
+        ("spark.hadoop.fs.defaultFS", "hdfs://nn"),
+        ("spark.executor.extraJavaOptions", "-Da=b"),
+        ("spark.kubernetes.executor.secrets.token", "/t"),
+        (
+            "spark.executorEnv.HADOOP_TOKEN_FILE_LOCATION",
+            "/t/hadoop.token",
+        ),
+    ] {
+        assert_eq!(properties[key], value);
+    }
+    for pod in <[Value; 2]>::from(plan.pods()) {
+        assert_eq!(
+            named(&pod["spec"]["volumes"], "hadoop-config-map")["configMap"]["name"],
+            "site"
+        );
+        assert_eq!(
+            named(&pod["spec"]["containers"][0]["env"], "HADOOP_CONF_DIR")["value"],
+            "/etc/hadoop/conf"
+        );
+    }
+}
+
+#[test]
+fn a_job_that_asks_for_root_is_not_given_defaults_that_forbid_it() {
+    let context = |fields| {
+        Setup::new().plan(fields).pods().0["spec"]["containers"][0]["securityContext"].clone()
+    };
+    assert_eq!(context("{}")["runAsUser"], 185);
+    assert_eq!(
+        context("driver: {podSecurityContext: {runAsUser: 1001}}")["runAsUser"],
+        1001
+    );
+    assert_eq!(
+        context("driver: {securityContext: {runAsUser: 0}}"),
+        json!({"runAsUser": 0, "runAsNonRoot": false, "seccompProfile": {"type": "RuntimeDefault"}})
+    );
+}

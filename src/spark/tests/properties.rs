@@ -1,0 +1,263 @@
+use serde_json::json;
+
+use super::{ID, Setup};
+use crate::api::application::Shuffle;
+
+const MAX: &str = "spark.dynamicAllocation.maxExecutors";
+
+#[test]
+fn a_job_beats_its_queues_defaults_and_loses_to_its_overrides() {
+    let plan = Setup::new()
+        .defaults("{spark.a: default, spark.b: default, spark.c: default}")
+        .overrides("{spark.c: override}")
+        .plan("sparkConf: {spark.b: job, spark.c: job}");
+    let properties = plan.properties();
+    assert_eq!(
+        ["spark.a", "spark.b", "spark.c"].map(|key| &properties[key]),
+        ["default", "job", "override"]
+    );
+    assert_eq!(
+        plan.replaced,
+        [
+            "spark.c in spec.sparkConf is replaced by spark.c in the sparkOverrides of Queue root.etl."
+        ]
+    );
+}
+
+#[test]
+fn a_roles_own_key_does_not_beat_a_later_layer() {
+    let image = |setup: Setup, fields| {
+        setup.plan(fields).properties()["spark.kubernetes.executor.container.image"].clone()
+    };
+    let forced = Setup::new().overrides("spark.kubernetes.container.image: approved");
+    assert_eq!(image(forced, "executor: {image: mine}"), "approved");
+    let offered = Setup::new().defaults("spark.kubernetes.executor.container.image: usual");
+    assert_eq!(image(offered, "image: mine"), "mine");
+}
+
+#[test]
+fn nobody_can_take_executors_out_of_their_queue() {
+    let escape = "{spark.kubernetes.executor.scheduler.name: other, spark.app.id: other, spark.master: yarn}";
+    let by_job = Setup::new().plan(&format!("sparkConf: {escape}"));
+    assert_eq!(by_job.replaced.len(), 3);
+    for plan in [by_job, Setup::new().overrides(escape).plan("{}")] {
+        let properties = plan.properties();
+        assert_eq!(
+            properties["spark.kubernetes.executor.scheduler.name"],
+            "bobbin"
+        );
+        assert_eq!(properties["spark.app.id"], ID);
+        assert!(!properties.contains_key("spark.master"));
+    }
+    for fields in [
+        "sparkConf: {spark.kubernetes.executor.annotation.bobbin.dev/queue: other}",
+        "executor: {labels: {spark-role: driver}}",
+        "labels: {bobbin.dev/app: other}",
+    ] {
+        assert!(
+            Setup::new().refusal(fields).contains("which is reserved"),
+            "{fields}"
+        );
+    }
+}
+
+#[test]
+fn properties_that_would_be_ignored_are_refused() {
+    for key in [
+        "spark.kubernetes.executor.podTemplateFile",
+        "spark.kubernetes.driver.service.label.a",
+    ] {
+        let refusal = Setup::new().refusal(&format!("sparkConf: {{{key}: x}}"));
+        assert!(
+            refusal.contains(&format!("{key} in spec.sparkConf is not supported")),
+            "{refusal}"
+        );
+    }
+}
+
+#[test]
+fn text_stays_text_in_the_properties_file() {
+    let (key, value) = ("spark.a b=c", "é \"$(X)\" \\u0041\nspark.app.id=other\r#🙂");
+    let properties = Setup::new()
+        .plan(&json!({"sparkConf": {key: value}}).to_string())
+        .properties();
+    assert_eq!(
+        (
+            properties[key].as_str(),
+            properties["spark.app.id"].as_str()
+        ),
+        (value, ID)
+    );
+    assert!(
+        Setup::new()
+            .refusal(r#"sparkConf: {spark.a: "\x01"}"#)
+            .contains("control character")
+    );
+}
+
+#[test]
+fn a_fixed_count_is_the_initial_and_the_greatest_number() {
+    let properties = Setup::new()
+        .plan("executor: {instances: 1000}")
+        .properties();
+    assert_eq!(properties["spark.dynamicAllocation.enabled"], "true");
+    assert_eq!(properties["spark.executor.instances"], "1000");
+    assert_eq!(properties[MAX], "1000");
+    assert!(!Setup::new().plan("{}").properties().contains_key(MAX));
+}
+
+#[test]
+fn a_job_or_its_queue_can_switch_dynamic_allocation_off() {
+    for plan in [
+        Setup::new().plan("dynamicAllocation: {enabled: false}"),
+        Setup::new()
+            .defaults("spark.dynamicAllocation.enabled: 'false'")
+            .plan("{}"),
+    ] {
+        assert_eq!(
+            plan.properties()["spark.dynamicAllocation.enabled"],
+            "false"
+        );
+    }
+}
+
+#[test]
+fn initial_executors_outside_the_bounds_are_refused() {
+    assert_eq!(
+        Setup::new()
+            .refusal("dynamicAllocation: {initialExecutors: 9, minExecutors: 2, maxExecutors: 5}"),
+        "InvalidSpec: initialExecutors is 9 (spec.dynamicAllocation.initialExecutors), above \
+         maxExecutors, which is 5 (spec.dynamicAllocation.maxExecutors). Lower the one or raise the other."
+    );
+    let refusal = Setup::new().refusal("dynamicAllocation: {initialExecutors: 1, minExecutors: 2}");
+    assert!(refusal.contains(
+        "minExecutors is 2 (spec.dynamicAllocation.minExecutors), above initialExecutors"
+    ));
+    let capped = Setup::new().overrides(&format!("{MAX}: '5'"));
+    assert!(
+        capped
+            .refusal("dynamicAllocation: {initialExecutors: 9}")
+            .contains("sparkOverrides of Queue root.etl")
+    );
+}
+
+#[test]
+fn a_count_raises_a_default_maximum_and_is_cut_to_an_overriding_one() {
+    let counts = |setup: Setup| {
+        let properties = setup.plan("executor: {instances: 9}").properties();
+        ["spark.executor.instances", MAX].map(|key| properties[key].clone())
+    };
+    assert_eq!(
+        counts(Setup::new().defaults(&format!("{MAX}: '5'"))),
+        ["9", "9"]
+    );
+    assert_eq!(
+        counts(Setup::new().defaults(&format!("{MAX}: '50'"))),
+        ["9", "50"]
+    );
+    assert_eq!(
+        counts(Setup::new().overrides(&format!("{MAX}: '5'"))),
+        ["5", "5"]
+    );
+}
+
+#[test]
+fn the_shuffle_service_is_used_where_it_can_be() {
+    let plan = Setup::with_shuffle_service().plan("{}");
+    assert_eq!(plan.shuffle.mode, Shuffle::Service);
+    let properties = plan.properties();
+    assert_eq!(properties["spark.shuffle.service.enabled"], "true");
+    assert_eq!(
+        properties["spark.dynamicAllocation.shuffleTracking.enabled"],
+        "false"
+    );
+    assert_eq!(properties["spark.blockManager.port"], "0");
+
+    let (driver, executor) = plan.pods();
+    assert_eq!(
+        (
+            &driver["spec"]["hostNetwork"],
+            &executor["spec"]["hostNetwork"]
+        ),
+        (&json!(null), &json!(true))
+    );
+    assert_eq!(
+        executor["metadata"]["annotations"]["bobbin.dev/needs-shuffle-service"],
+        "true"
+    );
+    let (name, root) = ("spark-local-dir-1", "/var/lib/bobbin/shuffle");
+    assert_eq!(
+        executor["spec"]["volumes"],
+        json!([{"name": name, "hostPath": {"path": root}}])
+    );
+    assert_eq!(
+        executor["spec"]["containers"][0]["volumeMounts"],
+        json!([{"name": name, "mountPath": format!("{root}/{ID}"), "subPath": ID}])
+    );
+}
+
+#[test]
+fn otherwise_shuffles_are_tracked_and_the_status_says_why() {
+    let service = Setup::with_shuffle_service;
+    let own_volume = "volumes: [{name: spark-local-dir-a, emptyDir: {}}], \
+                      executor: {volumeMounts: [{name: spark-local-dir-a, mountPath: /a}]}";
+    for (setup, fields, why) in [
+        (
+            Setup::new(),
+            "user: ana",
+            "the shuffle service is not installed",
+        ),
+        (
+            Setup {
+                opted_in: false,
+                ..service()
+            },
+            "user: ana",
+            "namespace jobs lacks the label",
+        ),
+        (
+            service(),
+            own_volume,
+            "its own local directories (spec.executor)",
+        ),
+        (
+            service(),
+            "sparkConf: {spark.local.dir: /a}",
+            "its own local directories (spark.local.dir",
+        ),
+        (
+            service(),
+            "sparkConf: {spark.authenticate: 'true'}",
+            "spark.authenticate in spec.sparkConf is true",
+        ),
+        (
+            service(),
+            "executor: {hostNetwork: false}",
+            "hostNetwork is false",
+        ),
+    ] {
+        let plan = setup.plan(&format!("{{{fields}}}"));
+        assert_eq!(plan.shuffle.mode, Shuffle::Tracking);
+        assert!(plan.shuffle.reason.contains(why), "{}", plan.shuffle.reason);
+        let properties = plan.properties();
+        assert_eq!(
+            properties["spark.dynamicAllocation.shuffleTracking.enabled"],
+            "true"
+        );
+        assert_eq!(
+            properties["spark.dynamicAllocation.shuffleTracking.timeout"],
+            "30min"
+        );
+        assert!(plan.pods().1["spec"]["hostNetwork"].is_null());
+
+        let refusal = setup.refusal(&format!("{{shuffle: Service, {fields}}}"));
+        assert!(
+            refusal.starts_with("ShuffleServiceUnavailable") && refusal.contains(why),
+            "{refusal}"
+        );
+    }
+    assert_eq!(
+        service().plan("shuffle: Tracking").shuffle.mode,
+        Shuffle::Tracking
+    );
+}
