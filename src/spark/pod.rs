@@ -261,7 +261,7 @@ fn container(role: Role, own: &RoleSpec, conf: &mut Conf) -> Result<Container, R
     let pull_policy = conf.text("spark.kubernetes.container.image.pullPolicy");
     let ports = own.ports.iter().map(|port| ContainerPort {
         name: Some(port.name.clone()),
-        container_port: port.container_port,
+        container_port: port.number,
         protocol: port.protocol.clone(),
         ..Default::default()
     });

@@ -132,11 +132,9 @@ impl Step {
         }) = &mut progress
         {
             let cause = self.cause(&app.job.driver(), tail).await;
-            why.message += &if cause.is_empty() {
-                ".".to_owned()
-            } else {
-                format!(": {cause}")
-            };
+            why.message
+                .push_str(if cause.is_empty() { "." } else { ": " });
+            why.message.push_str(&cause);
         }
         self.report(app, app.status.clone(), progress).await
     }
@@ -276,7 +274,7 @@ impl Step {
             match pod.stage {
                 // Unlike a deletion, a deadline leaves the pod and its log behind.
                 Stage::Ended { lingers: true, .. } => {
-                    self.amend(pod, json!({"activeDeadlineSeconds": 1})).await?
+                    self.amend(pod, json!({"activeDeadlineSeconds": 1})).await?;
                 }
                 Stage::Ended { .. } if has_driver => {}
                 Stage::Running if grace.is_some() => self.again = grace,

@@ -61,17 +61,12 @@ pub async fn run(
         FuturesUnordered::new();
 
     // Nothing is decided until all three have been listed.
-    let (first_applications, first_pods, first_namespaces) =
-        tokio::join!(applications.next(), pods.next(), namespaces.next());
-    first_applications
-        .into_iter()
-        .for_each(|change| index.applications_changed(change));
-    first_pods
-        .into_iter()
-        .for_each(|change| index.pods_changed(change));
-    first_namespaces
-        .into_iter()
-        .for_each(|change| index.namespaces_changed(change));
+    let listed = tokio::join!(applications.next(), pods.next(), namespaces.next());
+    if let (Some(applications), Some(pods), Some(namespaces)) = listed {
+        index.applications_changed(applications);
+        index.pods_changed(pods);
+        index.namespaces_changed(namespaces);
+    }
 
     loop {
         while steps.len() < STEPS_AT_ONCE
@@ -129,7 +124,7 @@ where
             Ok(watcher::Event::Init) => listed.clear(),
             Ok(watcher::Event::InitApply(object)) => listed.push(slim(object)),
             Ok(watcher::Event::InitDone) => {
-                change = Some(Change::Replace(std::mem::take(&mut listed)))
+                change = Some(Change::Replace(std::mem::take(&mut listed)));
             }
             Ok(watcher::Event::Apply(object)) => change = Some(Change::Put(slim(object))),
             Ok(watcher::Event::Delete(object)) => change = Some(Change::Delete(slim(object))),

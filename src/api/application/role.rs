@@ -216,7 +216,6 @@ pub struct NameKey {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub struct Port {
     /// The port's name.
     pub name: String,
@@ -224,5 +223,6 @@ pub struct Port {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol: Option<String>,
     /// The port's number.
-    pub container_port: i32,
+    #[serde(rename = "containerPort")]
+    pub number: i32,
 }
