@@ -1,0 +1,24 @@
+# The operator's image. `docker build .` compiles it from source.
+ARG BUILD_IMAGE=rust:1.95-bookworm
+ARG BASE_IMAGE=debian:bookworm-slim
+
+# Where base images can't be pulled: `docker build -f Dockerfile --target prebuilt DIR`, where DIR holds
+# usr/local/bin/bobbin and the libraries that it loads. It comes first because Docker's classic builder
+# runs every stage before the target.
+FROM scratch AS prebuilt
+COPY . /
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/bobbin"]
+
+FROM ${BUILD_IMAGE} AS build
+ARG PROFILE=release
+WORKDIR /src
+COPY . .
+RUN cargo install --locked --path . --profile "${PROFILE}" --root /out && rm -rf target
+
+FROM ${BASE_IMAGE}
+LABEL org.opencontainers.image.title="bobbin" org.opencontainers.image.licenses="Apache-2.0"
+COPY --from=build /out/bin/bobbin /usr/local/bin/bobbin
+COPY LICENSE /usr/share/doc/bobbin/LICENSE
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/bobbin"]
