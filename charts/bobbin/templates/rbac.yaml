@@ -1,0 +1,84 @@
+{{- $name := include "bobbin.name" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "bobbin.labels" . | nindent 4 }}
+---
+# What the operator may do everywhere.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "bobbin.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events, pods/binding]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [bobbin.dev]
+    resources: [nodepartitions, queues, sparkapplications]
+    verbs: [list, watch]
+  - apiGroups: [bobbin.dev]
+    resources: [nodepartitions/status, queues/status, sparkapplications/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "bobbin.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+---
+# What the operator may do in job namespaces alone: whoever creates pods can act as any service account there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-launcher
+  labels: {{- include "bobbin.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps, pods]
+    verbs: [create, delete]
+---
+# What a Spark driver may do in its own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-driver
+  labels: {{- include "bobbin.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, get, list, watch, patch, delete, deletecollection]
+  # The executors' configuration.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, deletecollection]
+  # Spark looks for claims to reuse before it starts executors, and deletes its own when it stops.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [create, list, deletecollection]
+{{- range $role, $verbs := dict "view" (list "get" "list" "watch") "edit" (list "create" "update" "patch" "delete" "deletecollection") }}
+---
+# Whoever may {{ $role }} a namespace's pods may {{ $role }} its SparkApplications.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-{{ $role }}
+  labels:
+    {{- include "bobbin.labels" $ | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules:
+  - apiGroups: [bobbin.dev]
+    resources: [sparkapplications]
+    verbs: {{ toJson $verbs }}
+{{- end }}

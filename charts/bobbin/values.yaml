@@ -1,0 +1,69 @@
+# The operator's image, built from the Dockerfile. None is published: see docs/install.md.
+image:
+  repository: bobbin
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+# For the operator and the shuffle service, as [{name: ...}].
+imagePullSecrets: []
+
+crds:
+  # Install and upgrade the CRDs with the release. An uninstall leaves them, and so every queue and job.
+  install: true
+
+# Where SparkApplications run. Each namespace gets the drivers' service account, and is created if missing.
+# `shuffleService: true` lets its executors use the host's network and the shuffle directory.
+jobNamespaces:
+  - name: default
+    shuffleService: false
+
+spark:
+  # For jobs that name no image, and for the shuffle service.
+  image: apache/spark:4.1.2
+  # The service account of drivers that name none.
+  serviceAccount: spark
+
+operator:
+  # text or json
+  logFormat: json
+  # A tracing filter, such as `info,bobbin=debug`.
+  logLevel: info
+  # Memory grows with the number of pods in the cluster, so no limit is set.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+shuffleService:
+  # Without it, jobs keep executors that hold shuffle data until a timeout.
+  enabled: true
+  # Empty means spark.image.
+  image: ""
+  # The directory on each node that holds shuffle files. It is made writable by everyone, and the cleaner
+  # deletes what it finds there, so it must start out empty.
+  root: /var/lib/bobbin/shuffle
+  # A port on each node's own network.
+  port: 7337
+  # The uid that executors write their files as; 185 in Spark's images.
+  runAsUser: 185
+  # The JVM's largest heap.
+  heap: 1g
+  # More settings for the service, such as spark.shuffle.io.serverThreads.
+  sparkConf: {}
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+  cleaner:
+    interval: 30s
+    # How long to keep the files of an application that has no pods, but may have a driver outside the cluster.
+    keepUnclaimed: 7d
+    resources:
+      requests: {cpu: 10m, memory: 32Mi}
+  podAnnotations: {}
+  priorityClassName: ""
+  # The service must run on every node that takes executors, so tolerate your partitions' taints.
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
