@@ -1,0 +1,41 @@
+# Tools are fetched into a cache outside the checkout; see docs/testing.md.
+TOOLS := e2e/env/tools
+CLUSTER_RUN := e2e/env/cluster run
+SCRIPTS := .ci/run $(wildcard e2e/env/*)
+
+# Keeps Python's leftovers out of the checkout.
+export PYTHONDONTWRITEBYTECODE := 1
+
+.PHONY: help demo test lint unit test-api e2e down
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
+
+demo: ## Two Spark jobs share a real cluster; KEEP=1 leaves it up
+	@$(CLUSTER_RUN) python e2e/demo.py
+
+test: lint unit test-api e2e ## All of the four below
+
+lint: ## Formatting, Clippy, shellcheck, ruff, mypy and the chart
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --test '*' -- -D warnings
+	$(TOOLS) lint shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
+	$(TOOLS) lint ruff check --no-cache e2e
+	$(TOOLS) lint ruff format --no-cache --check e2e
+	$(TOOLS) base mypy --config-file e2e/pyproject.toml --cache-dir /dev/null e2e
+	$(TOOLS) base helm lint --strict charts/bobbin
+	$(TOOLS) base helm lint --strict charts/bobbin --namespace bobbin --values examples/values.yaml
+
+unit: ## Unit and property tests
+	cargo test --locked
+
+test-api: ## Tests against a real API server; ARGS filters them
+	$(TOOLS) base,server,etcd cargo test --locked --test cluster -- $(ARGS)
+
+e2e: ## The chart and real Spark on real kubelets; ARGS goes to pytest
+	@$(CLUSTER_RUN) pytest e2e $(ARGS)
+
+down: ## Remove a cluster that KEEP=1 left up
+	@e2e/env/cluster down

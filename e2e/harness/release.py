@@ -1,0 +1,93 @@
+"""Bobbin's Helm release."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from harness.kube import EXAMPLES, ROOT, CommandError, Object, items, kubectl, run, until
+
+CHART = ROOT / "charts" / "bobbin"
+NAME = NAMESPACE = "bobbin"
+SHUFFLE_ROOT = "/var/lib/bobbin/shuffle"
+
+
+def setting(name: str) -> str:
+    if not os.environ.get(name):
+        raise RuntimeError(f"{name} is not set: use make, or see docs/testing.md")
+    return os.environ[name]
+
+
+def helm(*args: str | Path, stdin: str = "") -> str:
+    return run("helm", "--namespace", NAMESPACE, *args, stdin=stdin)
+
+
+def upgrade(*flags: str, **values: object) -> None:
+    """Installs or upgrades from a packaged chart, with the examples' values and then `values`."""
+    repository, _, tag = setting("OPERATOR_IMAGE").rpartition(":")
+    ours = {
+        "image": {"repository": repository, "tag": tag},
+        "spark": {"image": setting("SPARK_IMAGE")},
+        "operator": {"logFormat": "text"},
+        "shuffleService": {"cleaner": {"interval": "2s"}},
+    }
+    with tempfile.TemporaryDirectory() as directory:
+        helm("package", CHART, "--destination", directory)
+        [package] = Path(directory).iterdir()
+        files = ["--values", str(EXAMPLES / "values.yaml"), "--values", "-"]
+        command = ["upgrade", "--install", "--create-namespace", *files, *flags]
+        helm(*command, NAME, package, stdin=json.dumps(ours | values))
+
+
+def install(*flags: str, **values: object) -> None:
+    upgrade(*flags, **values)
+    until("the release is ready", is_ready)
+
+
+def is_ready() -> bool:
+    """Unlike `helm --wait`, this fails as soon as a container has crashed."""
+    for pod in items("pods", "--namespace", NAMESPACE):
+        for kind in ("initContainerStatuses", "containerStatuses"):
+            for container in pod["status"].get(kind, []):
+                assert not container["restartCount"], f"{container['name']} crashed: {container['lastState']}"
+    try:
+        kubectl("rollout", "status", "--namespace", NAMESPACE, "deployment,daemonset", "--timeout=2s")
+    except CommandError:
+        return False
+    return True
+
+
+def shuffle_pods() -> list[Object]:
+    return items("pods", "--namespace", NAMESPACE, "--selector=bobbin.dev/component=shuffle-service")
+
+
+def shuffle_files(name: str) -> list[str]:
+    """Every node's `name` in the shuffle root, and all that is below it."""
+    paths = []
+    for pod in shuffle_pods():
+        target = ["--namespace", NAMESPACE, pod["metadata"]["name"], "--container=service"]
+        # The cleaner may remove a directory while find is in it.
+        script = 'find "$0" 2>/dev/null || test ! -e "$0" || echo "$0"'
+        paths += kubectl("exec", *target, "--", "sh", "-c", script, f"{SHUFFLE_ROOT}/{name}").splitlines()
+    return paths
+
+
+def diagnosis() -> str:
+    """The state of the cluster, and the logs of the operator, the shuffle service and every driver."""
+    statuses = r'{range .items[*]}{.kind} {.metadata.name} {.status}{"\n"}{end}'
+    commands = [
+        ["get", "pods", "--all-namespaces", "--output=wide"],
+        ["get", "events", "--all-namespaces", "--field-selector=type=Warning"],
+        ["get", "bq,bpart,bapp", "--all-namespaces", f"--output=jsonpath={statuses}"],
+    ]
+    for selector, lines in (("app.kubernetes.io/name=bobbin", 60), ("spark-role=driver", 150)):
+        for pod in items("pods", "--all-namespaces", "--selector", selector):
+            where = ["--namespace", pod["metadata"]["namespace"], pod["metadata"]["name"]]
+            commands.append(["logs", *where, "--all-containers", f"--tail={lines}"])
+    report = []
+    for command in commands:
+        try:
+            report.append(f"$ kubectl {' '.join(command)}\n{kubectl(*command)}")
+        except CommandError as error:
+            report.append(str(error))
+    return "\n".join(report)

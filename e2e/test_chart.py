@@ -1,0 +1,128 @@
+"""The chart: what it renders, what it grants, and what an upgrade and an uninstall leave."""
+
+import json
+
+import pytest
+
+from harness import release
+from harness.kube import EXAMPLES, CommandError, Object, apply, get, items, kubectl, until
+from harness.release import CHART, NAME, NAMESPACE, helm
+from harness.spark import declare_queue
+
+OPERATOR = f"system:serviceaccount:{NAMESPACE}:bobbin"
+CLEANER = f"system:serviceaccount:{NAMESPACE}:bobbin-shuffle"
+DRIVER = "system:serviceaccount:etl:spark"
+
+
+def render(values: Object) -> str:
+    files = ("--values", str(EXAMPLES / "values.yaml"), "--values", "-")
+    return helm("template", NAME, CHART, *files, stdin=json.dumps(values))
+
+
+def test_it_renders_the_same_each_time() -> None:
+    values = {"shuffleService": {"sparkConf": {f"spark.setting{n}": "a b" for n in range(9)}}}
+    first = render(values)
+    assert first.count("kind: CustomResourceDefinition") == 3
+    assert render(values) == first
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"jobNamespace": []}, "jobNamespace"),
+        ({"jobNamespaces": [{"name": "Etl"}]}, "jobNamespaces/0/name"),
+        ({"jobNamespaces": [{"name": "etl"}, {"name": "etl"}]}, "lists etl twice"),
+        ({"jobNamespaces": [{"name": NAMESPACE, "shuffleService": True}]}, "another namespace"),
+        ({"shuffleService": {"enabled": False}}, "set shuffleService.enabled=true"),
+        ({"shuffleService": {"root": "/"}}, "shuffleService/root"),
+        ({"shuffleService": {"root": "/var/lib/.."}}, "shuffleService/root"),
+    ],
+)
+def test_a_bad_value_is_refused(values: Object, message: str) -> None:
+    with pytest.raises(CommandError, match=message):
+        render(values)
+
+
+@pytest.mark.usefixtures("installed")
+@pytest.mark.parametrize(
+    ("user", "verb", "resource", "namespace", "allowed"),
+    [
+        (OPERATOR, "create", "pods", "etl", True),
+        (OPERATOR, "create", "pods", "kube-system", False),
+        (OPERATOR, "get", "secrets", "etl", False),
+        (OPERATOR, "patch", "queues", "", False),
+        (CLEANER, "list", "pods", "", True),
+        (CLEANER, "delete", "pods", "etl", False),
+        (DRIVER, "create", "pods", "etl", True),
+        (DRIVER, "create", "pods", "analytics", False),
+        (DRIVER, "get", "secrets", "etl", False),
+    ],
+)
+def test_each_account_may_do_only_its_job(
+    user: str, verb: str, resource: str, namespace: str, allowed: bool
+) -> None:
+    group = "bobbin.dev" if resource == "queues" else ""
+    attributes = {"verb": verb, "group": group, "resource": resource, "namespace": namespace}
+    review = {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SubjectAccessReview",
+        "spec": {"user": user, "resourceAttributes": attributes},
+    }
+    answer = json.loads(kubectl("create", "--output=json", "--filename=-", stdin=json.dumps(review)))
+    assert answer["status"]["allowed"] is allowed
+
+
+@pytest.mark.usefixtures("installed")
+def test_the_service_serves_metrics() -> None:
+    metrics = kubectl("get", "--raw", f"/api/v1/namespaces/{NAMESPACE}/services/bobbin:http/proxy/metrics")
+    assert "# TYPE bobbin_" in metrics
+
+
+def opted_in(namespace: str) -> bool:
+    labels = get("namespace", namespace)["metadata"]["labels"]
+    return bool(labels.get("bobbin.dev/shuffle-service") == "enabled")
+
+
+@pytest.mark.usefixtures("cluster")
+def test_namespaces_queues_and_the_policy_outlive_upgrades_and_an_uninstall() -> None:
+    declare_queue()
+    apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "older", "labels": {"team": "a"}}})
+    uids = {kind: {o["metadata"]["uid"] for o in items(kind)} for kind in ("bq", "bpart", "crd")}
+    kubectl("label", "crd", "queues.bobbin.dev", "app.kubernetes.io/version-")
+
+    release.install("--take-ownership", jobNamespaces=[{"name": "older", "shuffleService": True}])
+    assert "app.kubernetes.io/version" in get("crd", "queues.bobbin.dev")["metadata"]["labels"]
+    assert get("namespace", "older")["metadata"]["labels"]["team"] == "a"
+    assert opted_in("older")
+    assert get("serviceaccount", "spark", "--namespace=older")
+
+    release.install(jobNamespaces=[{"name": "older", "shuffleService": False}])
+    assert not opted_in("older")
+
+    helm("uninstall", NAME, "--wait")
+    until("the release's pods are gone", lambda: not items("pods", "--namespace", NAMESPACE))
+    assert {kind: {o["metadata"]["uid"] for o in items(kind)} for kind in uids} == uids
+    for namespace in ("older", "etl", "analytics", "default"):
+        assert get("namespace", namespace)["status"]["phase"] == "Active"
+    assert opted_in("etl")
+    assert get("validatingadmissionpolicybinding", "bobbin-shuffle")
+
+    kubectl("delete", "namespace", "older", "--wait=false")
+    release.install()
+
+
+@pytest.mark.usefixtures("installed")
+def test_a_shuffle_root_that_holds_other_files_is_refused() -> None:
+    def refusals() -> list[str]:
+        inits = (c for pod in release.shuffle_pods() for c in pod["status"].get("initContainerStatuses", []))
+        return [c["lastState"]["terminated"]["message"] for c in inits if c["lastState"]]
+
+    # The parent of the real root, which is in it.
+    release.upgrade(shuffleService={"root": "/var/lib/bobbin"})
+    try:
+        [message] = until("a pod refuses to start", refusals)
+        assert "/var/lib/bobbin holds other files" in message
+    finally:
+        release.upgrade()
+        until("that pod is replaced", lambda: not refusals())
+        release.install()
