@@ -35,7 +35,7 @@ pub struct Identity {
 impl Identity {
     /// The `spark.app.id`. It follows from the UID, so a restarted operator knows the job's pods.
     pub fn id(&self) -> String {
-        format!("spark-{}", self.uid.replace('-', ""))
+        format!("{}{}", labels::APP_ID_PREFIX, self.uid.replace('-', ""))
     }
 
     pub fn driver(&self) -> String {

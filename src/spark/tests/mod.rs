@@ -17,7 +17,7 @@ use crate::api::application::SparkApplicationSpec;
 use crate::api::terms::{Refusal, RoleTerms, Terms};
 use crate::engine::{Amounts, Source};
 
-const ID: &str = "spark-0123456789ab";
+const ID: &str = "bobbin-0123456789ab";
 
 fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> T {
     serde_saphyr::from_str(text).unwrap()
