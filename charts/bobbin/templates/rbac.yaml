@@ -48,6 +48,18 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, pods]
     verbs: [create, delete]
+  # To lift a driver's scheduling gate, and to stop a sidecar that outlives Spark.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, patch]
+  # For the exception that failed a driver.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # To be sure that a job has gone before its pods are deleted.
+  - apiGroups: [bobbin.dev]
+    resources: [sparkapplications]
+    verbs: [get]
 ---
 # What a Spark driver may do in its own namespace.
 apiVersion: rbac.authorization.k8s.io/v1
