@@ -8,11 +8,16 @@ use crate::api::application::{RoleSpec, SecretType, SparkApplicationSpec};
 use crate::api::terms::{Refusal, Terms};
 
 /// Spark asks for 5 or 10 pods a second, and leaves any number pending.
-const DEFAULTS: [(&str, &str); 4] = [
+const DEFAULTS: [(&str, &str); 5] = [
     ("spark.kubernetes.allocation.batch.size", "50"),
     ("spark.kubernetes.allocation.maxPendingPods", "250"),
     ("spark.driver.port", "7078"),
     ("spark.driver.blockManager.port", "7079"),
+    // The driver has no Service and may delete none; trying would end every log with an error.
+    (
+        "spark.kubernetes.driver.service.deleteOnTermination",
+        "false",
+    ),
 ];
 
 /// Older names that Spark still reads, and today's.
