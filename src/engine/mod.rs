@@ -1,7 +1,185 @@
 //! All scheduling policy: events in, decisions out.
+//!
+//! The engine is synchronous and deterministic. It knows no Kubernetes type and reads no clock.
+//!
+//! Events (`configure`, `set_node`, `submit`, `remove`, ...) record facts and mark what they
+//! affect. `schedule` then settles the marked parts and places what it can:
+//!
+//! ```text
+//! containers ─▶ asks (like requests of one application) ─▶ admission ─▶ lanes ─▶ pass ─▶ nodes
+//! ```
+//!
+//! Containers, applications and nodes are the facts. The tree, the accounts and the lanes derive
+//! from them, are kept up step by step, and are rebuilt when the configuration changes.
 
+mod accounts;
+mod admission;
 mod allocation;
 mod amounts;
+mod apps;
+mod calculator;
+mod capacity;
+mod config;
+mod containers;
+mod explain;
+mod filter;
+mod index;
+mod lanes;
+mod limits;
+mod nodes;
+mod pass;
+mod reason;
+mod report;
+mod resources;
+mod routing;
+mod shapes;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use slotmap::SlotMap;
 
 pub use allocation::{Allocation, Ceiling, Oversize, Source};
 pub use amounts::{Amounts, CPU, MEMORY, MIB, show};
+pub use apps::AppSpec;
+pub use calculator::CalculatorKind;
+pub use config::*;
+pub use containers::{ContainerId, Owner, Record};
+pub use filter::{HostPort, NodeFilter, Operator, Requirement, Subject, Taint, Toleration};
+pub use nodes::NodeSpec;
+pub use pass::Decision;
+pub use reason::Reason;
+pub use report::{PartitionReport, QueueReport, QueueUsage};
+pub use resources::MAX_EXTENDED;
+pub use shapes::Demand;
+pub use tree::Finding;
+
+/// Time since the Unix epoch.
+pub type Time = Duration;
+
+/// The state of one cluster.
+pub struct Engine {
+    config: Config,
+    calculator: calculator::Calculator,
+    nodes: nodes::Nodes,
+    shapes: shapes::Shapes,
+    containers: SlotMap<ContainerId, containers::Container>,
+    apps: SlotMap<apps::AppId, apps::App>,
+    app_names: FxHashMap<String, apps::AppId>,
+    asks: SlotMap<apps::AskId, apps::Ask>,
+    /// Orders whatever arrives at the same time.
+    sequence: u64,
+
+    tree: tree::Tree,
+    users: SlotMap<accounts::UserId, accounts::User>,
+    gate: admission::Gate,
+    /// By partition, then by [`lanes::Mode`].
+    lanes: Vec<[lanes::Lane; 2]>,
+    /// The derived state must be rebuilt before it is next read.
+    stale: bool,
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        let config = Config::default();
+        let mut engine = Self {
+            calculator: calculator::Calculator::new(&config.cluster),
+            nodes: nodes::Nodes::default(),
+            shapes: shapes::Shapes::default(),
+            containers: SlotMap::default(),
+            apps: SlotMap::default(),
+            app_names: FxHashMap::default(),
+            asks: SlotMap::default(),
+            sequence: 0,
+            tree: tree::Tree::default(),
+            users: SlotMap::default(),
+            gate: admission::Gate::default(),
+            lanes: Vec::new(),
+            stale: true,
+            config,
+        };
+        engine.settle();
+        engine
+    }
+}
+
+impl Engine {
+    /// Replaces the queues, partitions and cluster settings. Running containers keep their charges.
+    pub fn configure(&mut self, config: Config) {
+        if config == self.config {
+            return;
+        }
+        let dimensions = resources::Dimensions::named_in(&config);
+        let redimensioned = dimensions != self.nodes.dimensions;
+        if redimensioned || config.partitions != self.config.partitions {
+            self.nodes.configure(&config.partitions, dimensions);
+        }
+        self.calculator = calculator::Calculator::new(&config.cluster);
+        self.config = config;
+        if redimensioned {
+            self.recharge_extended_resources();
+        }
+        self.rebuild();
+    }
+
+    /// Adds a node, or replaces what is known of it.
+    pub fn set_node(&mut self, name: &str, spec: NodeSpec) {
+        self.nodes.describe(name, Some(spec));
+    }
+
+    /// Its containers stay charged until they are removed.
+    pub fn remove_node(&mut self, name: &str) {
+        self.nodes.describe(name, None);
+    }
+
+    pub fn set_shuffle_service(&mut self, node: &str, ready: bool) {
+        self.nodes.set_shuffle_service(node, ready);
+    }
+
+    /// Brings all derived state up to date with the events so far. Reports read it as it then is.
+    pub fn settle(&mut self) {
+        if std::mem::take(&mut self.shapes.labels_changed) {
+            self.nodes.classify_by(self.shapes.labels());
+        }
+        if self.stale || self.nodes.topology_changed {
+            self.rebuild();
+        }
+        self.update_capacities();
+        self.admit_arrivals();
+        self.update_capacities();
+        self.activate_applications();
+    }
+
+    fn rebuild(&mut self) {
+        self.stale = false;
+        self.nodes.topology_changed = false;
+        self.tree = tree::Tree::new(&self.config, &self.nodes.partitions);
+        self.users.clear();
+        self.gate = admission::Gate::default();
+        self.lanes.clear();
+        self.lanes
+            .resize_with(self.nodes.partitions.len(), Default::default);
+        self.resize_all_partitions();
+        for ask in self.asks.values_mut() {
+            ask.forget_standing();
+        }
+        for (id, app) in &mut self.apps {
+            app.forget_standing();
+            self.gate.arrivals.insert(id);
+        }
+    }
+
+    fn resize_all_partitions(&mut self) {
+        for partition in &mut self.nodes.partitions {
+            partition.resized = true;
+        }
+    }
+
+    fn next_sequence(&mut self) -> u64 {
+        self.sequence += 1;
+        self.sequence
+    }
+}

@@ -1,0 +1,347 @@
+//! An application's way from arrival to active: its queue, the application counts, the driver limits.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Engine;
+use super::apps::{AppId, AskId, Order, Seat, Stage};
+use super::calculator::{float, floor};
+use super::containers::State;
+use super::limits::Breach;
+use super::nodes::{DEFAULT_ID, PartitionId};
+use super::reason::Reason;
+use super::resources::Resources;
+use super::tree::{QueueId, ROOT_ID};
+
+/// The applications that wait to be let further, and what has happened that might let them.
+#[derive(Default)]
+pub(super) struct Gate {
+    pub arrivals: BTreeSet<AppId>,
+    excess: BTreeSet<(Order, AppId)>,
+    held: BTreeSet<(Order, AppId)>,
+    /// An admitted application has left.
+    vacancy: bool,
+    /// Leaves whose pending applications are due another look.
+    pub to_activate: BTreeSet<QueueId>,
+    /// Leaves held by their driver limit on the default partition, with that limit as it last was.
+    /// It rises as other queues shrink.
+    elastic: FxHashMap<QueueId, Resources>,
+    pub default_released: bool,
+}
+
+impl Engine {
+    /// Takes an application out of every count and line, to arrive again unless it is removed.
+    pub(super) fn withdraw(&mut self, id: AppId) {
+        for ask in self.asks_of(id) {
+            self.close(ask);
+            self.set_counted(ask, false);
+            self.asks[ask].route = None;
+        }
+        if self.apps[id].stage != Stage::Ended {
+            self.set_stage(id, Stage::Arriving);
+        }
+        self.unseat(id);
+        self.gate.arrivals.insert(id);
+    }
+
+    /// Takes up a new ask of an application that may be anywhere on its way.
+    pub(super) fn introduce(&mut self, ask: AskId) {
+        let id = self.asks[ask].app;
+        let app = &self.apps[id];
+        match (&app.stage, app.seat) {
+            (Stage::Arriving | Stage::Ended, _) => {}
+            (Stage::Refused(_), _) | (_, None) => self.withdraw(id),
+            (stage, Some(seat)) => {
+                let admitted = stage.is_admitted();
+                self.route_ask(ask, seat.queue);
+                self.set_counted(ask, admitted);
+                self.open(ask);
+            }
+        }
+    }
+
+    pub(super) fn asks_of(&self, id: AppId) -> Vec<AskId> {
+        self.apps[id].asks.values().copied().collect()
+    }
+
+    fn route_ask(&mut self, id: AskId, queue: QueueId) {
+        let ask = &self.asks[id];
+        let route = self.route(ask.app, queue, &self.shapes[ask.shape]);
+        self.asks[id].route = Some(route.map_err(Box::new));
+    }
+
+    pub(super) fn admit_arrivals(&mut self) {
+        let mut arrivals: Vec<AppId> = std::mem::take(&mut self.gate.arrivals)
+            .into_iter()
+            .collect();
+        arrivals.sort_by_key(|&id| {
+            let app = &self.apps[id];
+            (!app.has_started(), !app.was_active, app.order)
+        });
+        // Those already running take their places first; then those who have waited; then the new.
+        let running = |id: &AppId| self.apps[*id].has_started() || self.apps[*id].was_active;
+        let new = arrivals.split_off(arrivals.partition_point(running));
+        arrivals.into_iter().for_each(|id| self.arrive(id));
+        if std::mem::take(&mut self.gate.vacancy) {
+            self.fill_vacancies();
+        }
+        new.into_iter().for_each(|id| self.arrive(id));
+    }
+
+    fn arrive(&mut self, id: AppId) {
+        let app = &self.apps[id];
+        let known = self.tree.queues.len();
+        let queue = match &app.charged_to {
+            Some(path) => self.tree.home_of(path, &self.nodes.partitions),
+            None if app.stage == Stage::Ended => return,
+            None => match self.tree.resolve(app.spec.queue.as_deref()) {
+                Ok(queue) => queue,
+                Err(reason) => return self.refuse(id, reason),
+            },
+        };
+        if self.tree.queues.len() > known {
+            self.resize_all_partitions();
+        }
+        let seat = self.seat(id, queue);
+        if self.apps[id].stage == Stage::Ended {
+            return;
+        }
+        for ask in self.asks_of(id) {
+            self.route_ask(ask, queue);
+        }
+        let app = &self.apps[id];
+        if let Some(reason) = self.hopeless(id).filter(|_| !app.has_started()) {
+            self.refuse(id, reason);
+        } else if app.has_started() || app.was_active {
+            self.set_stage(id, Stage::Active);
+        } else {
+            self.advance(id, seat);
+        }
+    }
+
+    fn refuse(&mut self, id: AppId, reason: Reason) {
+        self.apps[id].was_active = false;
+        self.set_stage(id, Stage::Refused(Box::new(reason)));
+    }
+
+    /// An application that can't start takes no place from those that can.
+    fn hopeless(&self, id: AppId) -> Option<Reason> {
+        let app = &self.apps[id];
+        let refusal = |ask: AskId| self.asks[ask].route.as_ref()?.as_ref().err();
+        let reason = match app.driver.map(|driver| self.containers[driver].state) {
+            Some(State::Pending(ask)) => refusal(ask),
+            Some(_) => None,
+            None => (app.asks.values().map(|&ask| refusal(ask))).reduce(|a, b| b.and(a))?,
+        };
+        reason.map(|reason| (**reason).clone())
+    }
+
+    /// Moves a new, excess or held application as far as the counts allow.
+    fn advance(&mut self, id: AppId, seat: Seat) {
+        let stage = if self.apps[id].stage != Stage::Held && self.too_many(seat).is_some() {
+            Stage::Excess
+        } else if self.too_many_in_parallel(seat).is_some() {
+            Stage::Held
+        } else {
+            Stage::Pending
+        };
+        self.set_stage(id, stage);
+    }
+
+    /// Oldest first, passing over those that are still blocked.
+    fn fill_vacancies(&mut self) {
+        let mut last = None;
+        while let Some(&(order, id)) = after(&self.gate.held, last) {
+            let root = &self.tree.queues[ROOT_ID];
+            if root
+                .config
+                .max_parallel_apps
+                .is_some_and(|most| root.runnable >= most)
+            {
+                break;
+            }
+            self.retry(id);
+            last = Some((order, id));
+        }
+        for (_, id) in self.gate.excess.clone() {
+            self.retry(id);
+        }
+    }
+
+    fn retry(&mut self, id: AppId) {
+        if let Some(seat) = self.apps[id].seat {
+            self.advance(id, seat);
+        }
+    }
+
+    /// The queue's count includes held applications; the user's does not.
+    pub(super) fn too_many(&self, seat: Seat) -> Option<Reason> {
+        let queue = &self.tree.queues[seat.queue];
+        let user = &self.users[seat.user];
+        let most = queue.config.maximum_applications;
+        let per_user = queue.config.user_limit_factor.map_or(most, |factor| {
+            let part = queue.config.minimum_user_limit_percent / 100.0 * factor;
+            let scaled = floor(float(i64::try_from(most).unwrap_or(i64::MAX)) * part);
+            most.min(usize::try_from(scaled).unwrap_or(0))
+        });
+        let (user, limit) = if queue.leaf.admitted >= most {
+            (None, most)
+        } else if user.pending + user.active >= per_user {
+            (Some(user.name.clone()), per_user)
+        } else {
+            return None;
+        };
+        let queue = Arc::clone(&queue.path);
+        Some(Reason::MaxApplications { queue, user, limit })
+    }
+
+    pub(super) fn too_many_in_parallel(&self, seat: Seat) -> Option<Reason> {
+        self.tree.ancestry(seat.queue).find_map(|id| {
+            let queue = &self.tree.queues[id];
+            let limit = queue.config.max_parallel_apps?;
+            (queue.runnable >= limit).then(|| Reason::MaxParallelApps {
+                queue: Arc::clone(&queue.path),
+                running: queue.runnable,
+                limit,
+            })
+        })
+    }
+
+    /// Where the application's driver runs or will, and its charge.
+    pub(super) fn driver_of(&self, id: AppId) -> Option<(PartitionId, Resources)> {
+        match self.containers[self.apps[id].driver?].state {
+            State::Pending(ask) => self.asks[ask].routed().map(|r| (r.partition, r.charge)),
+            State::Placed(placed) => Some((placed.partition, placed.charge)),
+            State::Foreign(_) => None,
+        }
+    }
+
+    pub(super) fn activate_applications(&mut self) {
+        if std::mem::take(&mut self.gate.default_released) {
+            for (&queue, &limit) in &self.gate.elastic {
+                if self.limits(DEFAULT_ID).queue_driver_limit(queue) != limit {
+                    self.gate.to_activate.insert(queue);
+                }
+            }
+        }
+        while let Some(queue) = self.gate.to_activate.pop_first() {
+            self.activate_in(queue);
+        }
+    }
+
+    /// Blocked applications are passed over, not queued behind.
+    fn activate_in(&mut self, queue: QueueId) {
+        let mut elastic = false;
+        let mut blocked = BTreeSet::new();
+        for (_, id) in self.tree.queues[queue].leaf.pending.clone() {
+            let (Some(seat), Some((partition, charge))) = (self.apps[id].seat, self.driver_of(id))
+            else {
+                self.set_stage(id, Stage::Active);
+                continue;
+            };
+            // Activating others only tightens the limits, so one refusal stands for its like.
+            if blocked.contains(&(seat.user, partition, charge)) {
+                continue;
+            }
+            let limits = self.limits(partition);
+            match limits.check_driver(seat, charge) {
+                Ok(()) => self.set_stage(id, Stage::Active),
+                Err(breach) => {
+                    let by_queue = !matches!(breach, Breach::UserDrivers { limit }
+                        if limit != limits.queue_driver_limit(queue));
+                    elastic |= by_queue && partition == DEFAULT_ID;
+                    blocked.insert((seat.user, partition, charge));
+                }
+            }
+        }
+        if elastic {
+            let limit = self.limits(DEFAULT_ID).queue_driver_limit(queue);
+            self.gate.elastic.insert(queue, limit);
+        } else {
+            self.gate.elastic.remove(&queue);
+        }
+    }
+
+    /// The one place where a stage changes, so that the counts can't drift from the stages.
+    fn set_stage(&mut self, id: AppId, stage: Stage) {
+        if self.apps[id].stage == stage {
+            return;
+        }
+        let old = std::mem::replace(&mut self.apps[id].stage, stage.clone());
+        let Some(seat) = self.apps[id].seat else {
+            return;
+        };
+        self.enrol(id, seat, &stage, true);
+        self.enrol(id, seat, &old, false);
+        self.gate.vacancy |= old.is_admitted() && !stage.is_admitted();
+        if stage == Stage::Pending || old == Stage::Active {
+            self.gate.to_activate.insert(seat.queue);
+        }
+        for ask in self.asks_of(id) {
+            self.set_counted(ask, stage.is_admitted());
+            self.open(ask);
+        }
+    }
+
+    /// Adds the application to the counts and lists of `stage`, or takes it out of them.
+    fn enrol(&mut self, id: AppId, seat: Seat, stage: &Stage, enter: bool) {
+        let step = |count: &mut usize| *count = if enter { *count + 1 } else { *count - 1 };
+        let entry = (self.apps[id].order, id);
+        let list = |list: &mut BTreeSet<(Order, AppId)>| {
+            if enter {
+                list.insert(entry)
+            } else {
+                list.remove(&entry)
+            };
+        };
+        let leaf = &mut self.tree.queues[seat.queue].leaf;
+        if stage.is_admitted() {
+            step(&mut leaf.admitted);
+        }
+        match stage {
+            Stage::Excess => return list(&mut self.gate.excess),
+            Stage::Held => return list(&mut self.gate.held),
+            Stage::Pending => {
+                list(&mut leaf.pending);
+                self.update_user(seat, |user| step(&mut user.pending));
+            }
+            Stage::Active => {
+                step(&mut leaf.active);
+                self.update_user(seat, |user| step(&mut user.active));
+                self.charge_driver(id, seat, enter);
+            }
+            Stage::Arriving | Stage::Refused(_) | Stage::Ended => return,
+        }
+        let mut next = Some(seat.queue);
+        while let Some(queue) = next {
+            step(&mut self.tree.queues[queue].runnable);
+            next = self.tree.queues[queue].parent;
+        }
+    }
+
+    /// As in YARN, a driver counts from activation, before it has a node.
+    fn charge_driver(&mut self, id: AppId, seat: Seat, enter: bool) {
+        let change = if enter {
+            self.apps[id].was_active = true;
+            self.apps[id].driver_charge = self.driver_of(id);
+            self.apps[id].driver_charge
+        } else {
+            self.apps[id]
+                .driver_charge
+                .take()
+                .map(|(p, charge)| (p, -charge))
+        };
+        if let Some((partition, change)) = change {
+            self.tree.queues[seat.queue].accounts[partition].drivers += change;
+            self.users[seat.user].drivers[partition] += change;
+        }
+    }
+}
+
+fn after<T: Ord>(set: &BTreeSet<T>, last: Option<T>) -> Option<&T> {
+    use std::ops::Bound::{Excluded, Unbounded};
+    set.range((last.map_or(Unbounded, Excluded), Unbounded))
+        .next()
+}

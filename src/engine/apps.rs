@@ -1,0 +1,159 @@
+//! Applications, and the groups of like requests that they have outstanding.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use slotmap::new_key_type;
+
+use super::Time;
+use super::accounts::UserId;
+use super::containers::ContainerId;
+use super::lanes::Bid;
+use super::nodes::PartitionId;
+use super::reason::Reason;
+use super::resources::Resources;
+use super::routing::Route;
+use super::shapes::ShapeId;
+use super::tree::QueueId;
+
+new_key_type! {
+    pub(super) struct AppId;
+    pub(super) struct AskId;
+}
+
+/// Whose a container is, as the container states it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AppSpec {
+    /// Unique across the cluster.
+    pub name: String,
+    pub queue: Option<String>,
+    pub user: String,
+    pub submitted: Time,
+}
+
+/// Submission order: the time in milliseconds, then arrival.
+pub(super) type Order = (u64, u64);
+
+/// How far an application has come. YARN shows all from `Held` on as ACCEPTED.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Stage {
+    /// Not yet looked at.
+    Arriving,
+    /// Counts as no application, until it or the cluster changes.
+    Refused(Box<Reason>),
+    /// Over `maximum_applications`.
+    Excess,
+    /// Over `max_parallel_apps`.
+    Held,
+    /// Over a driver limit.
+    Pending,
+    Active,
+    /// Its driver has gone. What it holds stays charged; what it asks for is never placed.
+    Ended,
+}
+
+impl Stage {
+    /// Counts towards `maximum_applications`.
+    pub fn is_admitted(&self) -> bool {
+        matches!(self, Self::Held | Self::Pending | Self::Active)
+    }
+}
+
+/// The accounts that an application is charged to.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Seat {
+    pub queue: QueueId,
+    pub user: UserId,
+}
+
+pub(super) struct App {
+    pub spec: AppSpec,
+    pub order: Order,
+    /// The path of the queue that its first container was charged to. It stays there.
+    pub charged_to: Option<Arc<str>>,
+    pub driver: Option<ContainerId>,
+    pub asks: BTreeMap<ShapeId, AskId>,
+    /// Pending or placed. It is forgotten at zero.
+    pub containers: usize,
+    pub placed: usize,
+    pub used: Vec<(PartitionId, Resources)>,
+    /// Nothing is ever deactivated, not even by a rebuild.
+    pub was_active: bool,
+
+    pub stage: Stage,
+    pub seat: Option<Seat>,
+    /// What it has charged against the driver limits.
+    pub driver_charge: Option<(PartitionId, Resources)>,
+    /// Its place among its leaf's applications, lowest first.
+    pub rank: u64,
+}
+
+impl App {
+    pub fn new(spec: AppSpec, sequence: u64) -> Self {
+        let submitted = u64::try_from(spec.submitted.as_millis()).unwrap_or(u64::MAX);
+        Self {
+            spec,
+            order: (submitted, sequence),
+            charged_to: None,
+            driver: None,
+            asks: BTreeMap::new(),
+            containers: 0,
+            placed: 0,
+            used: Vec::new(),
+            was_active: false,
+            stage: Stage::Arriving,
+            seat: None,
+            driver_charge: None,
+            rank: 0,
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.charged_to.is_some()
+    }
+
+    pub fn add_used(&mut self, partition: PartitionId, change: Resources) {
+        match self.used.iter_mut().find(|(p, _)| *p == partition) {
+            Some((_, used)) => *used += change,
+            None => self.used.push((partition, change)),
+        }
+    }
+
+    /// Drops what pointed into accounts that have been thrown away.
+    pub fn forget_standing(&mut self) {
+        if self.stage != Stage::Ended {
+            self.stage = Stage::Arriving;
+        }
+        self.seat = None;
+        self.driver_charge = None;
+    }
+}
+
+/// One application's pending containers of one shape. They are checked once, for all.
+pub(super) struct Ask {
+    pub app: AppId,
+    pub shape: ShapeId,
+    /// Its place among its application's asks.
+    pub sequence: u64,
+    /// Oldest first. Never empty.
+    pub members: BTreeMap<u64, ContainerId>,
+
+    /// `None` until its application has a queue.
+    pub route: Option<Result<Route, Box<Reason>>>,
+    /// Its members are in the `pending` accounts.
+    pub counted: bool,
+    /// One for each lane that it may be served in; none unless it may be placed now.
+    pub bids: Vec<Bid>,
+}
+
+impl Ask {
+    pub fn routed(&self) -> Option<Route> {
+        self.route.as_ref()?.as_ref().ok().copied()
+    }
+
+    pub fn forget_standing(&mut self) {
+        self.route = None;
+        self.counted = false;
+        self.bids.clear();
+    }
+}

@@ -1,0 +1,139 @@
+//! Which nodes a container may run on, whatever room they have.
+
+use std::collections::BTreeMap;
+
+/// Unique to each node, so it says nothing of a class of nodes.
+pub(super) const HOSTNAME: &str = "kubernetes.io/hostname";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NodeFilter {
+    /// All must hold.
+    pub selector: Vec<Requirement>,
+    /// If present, all of some one term must hold. An empty term matches no node.
+    pub affinity: Option<Vec<Vec<Requirement>>>,
+    pub tolerations: Vec<Toleration>,
+    pub needs_shuffle_service: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Requirement {
+    pub subject: Subject,
+    pub operator: Operator,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Label(String),
+    Name,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operator {
+    In(Vec<String>),
+    NotIn(Vec<String>),
+    Exists,
+    DoesNotExist,
+    GreaterThan(i64),
+    LessThan(i64),
+}
+
+/// A taint that keeps pods off a node. Preferences are left out.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}
+
+/// `None` matches anything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Toleration {
+    pub key: Option<String>,
+    pub value: Option<String>,
+    pub effect: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HostPort {
+    pub port: i32,
+    pub protocol: String,
+    /// `None` is every address.
+    pub address: Option<String>,
+}
+
+impl HostPort {
+    pub(super) fn clashes_with(&self, other: &Self) -> bool {
+        let everywhere = self.address.is_none() || other.address.is_none();
+        (self.port, &self.protocol) == (other.port, &other.protocol)
+            && (everywhere || self.address == other.address)
+    }
+}
+
+pub(super) fn tolerates(tolerations: &[Toleration], taints: &[Taint]) -> bool {
+    let matches = |wanted: &Option<String>, is: &str| wanted.as_ref().is_none_or(|w| w == is);
+    taints.iter().all(|taint| {
+        tolerations.iter().any(|t| {
+            matches(&t.key, &taint.key)
+                && matches(&t.value, &taint.value)
+                && matches(&t.effect, &taint.effect)
+        })
+    })
+}
+
+impl Requirement {
+    pub(super) fn holds(&self, name: &str, labels: &BTreeMap<String, String>) -> bool {
+        let value = match &self.subject {
+            Subject::Label(key) => labels.get(key).map(String::as_str),
+            Subject::Name => Some(name),
+        };
+        let listed = |values: &[String]| values.iter().any(|v| Some(v.as_str()) == value);
+        let number = || value.and_then(|v| v.parse::<i64>().ok());
+        match &self.operator {
+            Operator::In(values) => listed(values),
+            Operator::NotIn(values) => !listed(values),
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+            Operator::GreaterThan(bound) => number().is_some_and(|n| n > *bound),
+            Operator::LessThan(bound) => number().is_some_and(|n| n < *bound),
+        }
+    }
+
+    /// The label that it reads, unless it singles out nodes.
+    fn class_label(&self) -> Option<&str> {
+        match &self.subject {
+            Subject::Label(key) if key != HOSTNAME => Some(key),
+            _ => None,
+        }
+    }
+}
+
+impl NodeFilter {
+    fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        let terms = self.affinity.iter().flatten().flatten();
+        self.selector.iter().chain(terms)
+    }
+
+    pub(super) fn class_labels(&self) -> impl Iterator<Item = &str> {
+        self.requirements().filter_map(Requirement::class_label)
+    }
+
+    /// Whether nodes of one class can differ for it.
+    pub(super) fn singles_out_nodes(&self) -> bool {
+        self.requirements().any(|r| r.class_label().is_none())
+    }
+
+    pub(super) fn selects_node(&self, name: &str, labels: &BTreeMap<String, String>) -> bool {
+        self.selects(|r| r.holds(name, labels))
+    }
+
+    /// Whether it may select some node of the class with these labels.
+    pub(super) fn selects_class(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.selects(|r| r.class_label().is_none() || r.holds("", labels))
+    }
+
+    fn selects(&self, holds: impl Fn(&Requirement) -> bool) -> bool {
+        let term = |term: &Vec<Requirement>| !term.is_empty() && term.iter().all(&holds);
+        self.selector.iter().all(&holds)
+            && (self.affinity.as_ref()).is_none_or(|terms| terms.iter().any(term))
+    }
+}

@@ -1,0 +1,335 @@
+//! Who is next: the asks that may be placed, kept in YARN's order for each partition.
+//!
+//! Each queue has a line of its children, or in a leaf of its asks, that have something to place.
+//! Following the heads of the lines from root gives the next ask without sorting or scanning.
+//!
+//! An ask that a limit stops is parked beside that limit, and comes back as soon as a change to
+//! the accounts behind the limit lets it pass. So a pass costs nothing for work that can't move.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Engine;
+use super::accounts::UserId;
+use super::apps::{AppId, AskId, Order, Seat, Stage};
+use super::config::Ordering;
+use super::containers::State;
+use super::nodes::PartitionId;
+use super::resources::Resources;
+use super::shapes::ShapeId;
+use super::tree::{QueueId, ROOT_ID};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// Requests for the partition itself.
+    Own,
+    /// The default partition's requests, on a shared partition.
+    Borrow,
+}
+
+pub(super) const MODES: [Mode; 2] = [Mode::Own, Mode::Borrow];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct LaneId {
+    pub partition: PartitionId,
+    pub mode: Mode,
+}
+
+#[derive(Default)]
+pub(super) struct Lane {
+    /// How many asks in line want each shape at each charge.
+    pub wanted: BTreeMap<(ShapeId, Resources), usize>,
+    /// Queues whose parked asks are due another look.
+    to_reconsider: Vec<QueueId>,
+    /// A pass might place something.
+    pub due: bool,
+}
+
+/// One queue's part of one lane.
+#[derive(Default)]
+pub(super) struct Line {
+    children: BTreeSet<QueueKey>,
+    asks: BTreeSet<AskKey>,
+    /// Its key in its parent's line, while it has something to place.
+    key: Option<QueueKey>,
+    over_maximum: BTreeMap<Resources, BTreeSet<AskId>>,
+    over_user_limit: BTreeMap<UserId, BTreeSet<AskId>>,
+    listed_to_reconsider: bool,
+}
+
+/// YARN's order of siblings. The bits of a float that isn't negative sort as it does.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct QueueKey {
+    inaccessible: bool,
+    unguaranteed: bool,
+    utilization: u32,
+    guarantee: Reverse<u32>,
+    queue: QueueId,
+}
+
+type AskKey = (u64, Order, u64, AskId);
+
+/// An ask's standing in one lane.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Bid {
+    pub lane: LaneId,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    InLine,
+    OverMaximum(QueueId),
+    OverUserLimit,
+    /// Out of line until this pass ends, or for good.
+    Aside,
+}
+
+impl Engine {
+    pub(super) fn lane(&mut self, lane: LaneId) -> &mut Lane {
+        &mut self.lanes[lane.partition][lane.mode as usize]
+    }
+
+    fn line(&mut self, queue: QueueId, lane: LaneId) -> &mut Line {
+        &mut self.tree.queues[queue].accounts[lane.partition].lines[lane.mode as usize]
+    }
+
+    pub(super) fn next_in_line(&self, lane: LaneId) -> Option<AskId> {
+        let mut queue = ROOT_ID;
+        loop {
+            let line = &self.tree.queues[queue].accounts[lane.partition].lines[lane.mode as usize];
+            match line.children.first() {
+                Some(child) => queue = child.queue,
+                None => return line.asks.first().map(|key| key.3),
+            }
+        }
+    }
+
+    /// Puts the ask in line, if its application is active and has no driver to place first.
+    pub(super) fn open(&mut self, id: AskId) {
+        let ask = &self.asks[id];
+        let app = &self.apps[ask.app];
+        let driver = app.driver.map(|driver| self.containers[driver].state);
+        let behind_driver = matches!(driver, Some(State::Pending(first)) if first != id);
+        let ready = app.stage == Stage::Active && !behind_driver && ask.bids.is_empty();
+        let (true, Some(seat), Some(route)) = (ready, app.seat, ask.routed()) else {
+            return;
+        };
+        let bid = |partition| {
+            let own = partition == route.partition;
+            let mode = if own { Mode::Own } else { Mode::Borrow };
+            Bid {
+                lane: LaneId { partition, mode },
+                standing: Standing::Aside,
+            }
+        };
+        let reach = self.reach(route.partition, &self.shapes[ask.shape]);
+        self.asks[id].bids = reach.map(bid).collect();
+        self.update_user(seat, |user| user.open_asks += 1);
+        for at in 0..self.asks[id].bids.len() {
+            let lane = self.asks[id].bids[at].lane;
+            self.stand(id, lane, Standing::InLine);
+            self.lane(lane).due = true;
+        }
+    }
+
+    pub(super) fn close(&mut self, id: AskId) {
+        let ask = &self.asks[id];
+        let (false, Some(seat)) = (ask.bids.is_empty(), self.apps[ask.app].seat) else {
+            return;
+        };
+        for at in 0..ask.bids.len() {
+            self.stand(id, self.asks[id].bids[at].lane, Standing::Aside);
+        }
+        self.asks[id].bids.clear();
+        self.update_user(seat, |user| user.open_asks -= 1);
+    }
+
+    /// Moves an open ask within one lane.
+    pub(super) fn stand(&mut self, id: AskId, lane: LaneId, standing: Standing) {
+        let Some(ask) = self.asks.get_mut(id) else {
+            return;
+        };
+        let Some(bid) = ask.bids.iter_mut().find(|bid| bid.lane == lane) else {
+            return;
+        };
+        let old = std::mem::replace(&mut bid.standing, standing);
+        self.list(id, lane, old, false);
+        self.list(id, lane, standing, true);
+    }
+
+    fn list(&mut self, id: AskId, lane: LaneId, standing: Standing, enter: bool) {
+        let ask = &self.asks[id];
+        let app = &self.apps[ask.app];
+        let (Some(seat), Some(route)) = (app.seat, ask.routed()) else {
+            return;
+        };
+        match standing {
+            Standing::InLine => {
+                let key = (app.rank, app.order, ask.sequence, id);
+                let want = (ask.shape, route.charge);
+                let wanted = &mut self.lane(lane).wanted;
+                match wanted.entry(want).or_default() {
+                    count if enter => *count += 1,
+                    1 => drop(wanted.remove(&want)),
+                    count => *count -= 1,
+                }
+                let asks = &mut self.line(seat.queue, lane).asks;
+                if enter {
+                    asks.insert(key)
+                } else {
+                    asks.remove(&key)
+                };
+                let mut next = Some(seat.queue);
+                while let Some(queue) = next.filter(|&queue| self.reposition(queue, lane)) {
+                    next = self.tree.queues[queue].parent;
+                }
+            }
+            Standing::OverMaximum(queue) => {
+                park(
+                    &mut self.line(queue, lane).over_maximum,
+                    route.charge,
+                    id,
+                    enter,
+                );
+            }
+            Standing::OverUserLimit => {
+                park(
+                    &mut self.line(seat.queue, lane).over_user_limit,
+                    seat.user,
+                    id,
+                    enter,
+                );
+            }
+            Standing::Aside => {}
+        }
+    }
+
+    /// Brings the queue's place in its parent's line up to date. True if it entered or left.
+    fn reposition(&mut self, queue: QueueId, lane: LaneId) -> bool {
+        let Some(parent) = self.tree.queues[queue].parent else {
+            return false;
+        };
+        let line = self.line(queue, lane);
+        let old = line.key;
+        let waiting = !line.children.is_empty() || !line.asks.is_empty();
+        let new = waiting.then(|| self.queue_key(queue, lane.partition));
+        if old != new {
+            self.line(queue, lane).key = new;
+            let siblings = &mut self.line(parent, lane).children;
+            old.inspect(|key| _ = siblings.remove(key));
+            siblings.extend(new);
+        }
+        old.is_some() != new.is_some()
+    }
+
+    #[expect(
+        clippy::cast_possible_truncation,
+        reason = "YARN compares 32-bit floats"
+    )]
+    pub(super) fn queue_key(&self, queue: QueueId, partition: PartitionId) -> QueueKey {
+        let calc = &self.calculator;
+        let account = &self.tree.queues[queue].accounts[partition];
+        let bounds = &account.bounds;
+        let unguaranteed = bounds.share == 0.0;
+        let base = if unguaranteed {
+            bounds.total
+        } else {
+            calc.max(bounds.total, bounds.guaranteed, calc.minimum)
+        };
+        QueueKey {
+            inaccessible: !account.accessible,
+            unguaranteed,
+            utilization: (calc.divide(bounds.total, account.used, base) as f32).to_bits(),
+            guarantee: Reverse((bounds.share as f32).to_bits()),
+            queue,
+        }
+    }
+
+    /// Follows a change to a queue's use or bounds. `eased` means that it may have more headroom.
+    pub(super) fn usage_changed(&mut self, queue: QueueId, partition: PartitionId, eased: bool) {
+        for mode in MODES {
+            let lane = LaneId { partition, mode };
+            self.reposition(queue, lane);
+            self.lane(lane).due |= eased;
+        }
+        // A user's limit also rises as the other users grow.
+        if eased || self.tree.is_leaf(queue) {
+            self.reconsider(queue, partition);
+        }
+    }
+
+    pub(super) fn reconsider(&mut self, queue: QueueId, partition: PartitionId) {
+        for mode in MODES {
+            let lane = LaneId { partition, mode };
+            let line = self.line(queue, lane);
+            let parked = !line.over_maximum.is_empty() || !line.over_user_limit.is_empty();
+            if parked && !std::mem::replace(&mut line.listed_to_reconsider, true) {
+                self.lane(lane).to_reconsider.push(queue);
+                self.lane(lane).due = true;
+            }
+        }
+    }
+
+    /// Puts back in line the parked asks whose limit now lets them pass.
+    pub(super) fn wake(&mut self, lane: LaneId) {
+        while let Some(queue) = self.lane(lane).to_reconsider.pop() {
+            self.line(queue, lane).listed_to_reconsider = false;
+            let limits = self.limits(lane.partition);
+            let line = &self.tree.queues[queue].accounts[lane.partition].lines[lane.mode as usize];
+            let fitting = (line.over_maximum.iter())
+                .filter(|(charge, _)| limits.has_headroom(queue, **charge))
+                .map(|(_, asks)| asks);
+            let within = (line.over_user_limit.iter())
+                .filter(|&(&user, _)| limits.check_user(Seat { queue, user }, lane.mode).is_ok())
+                .map(|(_, asks)| asks);
+            let woken: Vec<AskId> = fitting.chain(within).flatten().copied().collect();
+            for ask in woken {
+                self.stand(ask, lane, Standing::InLine);
+            }
+        }
+    }
+
+    /// Follows a change to what the application's place in its leaf depends on.
+    pub(super) fn rerank(&mut self, id: AppId) {
+        let app = &self.apps[id];
+        let Some(seat) = app.seat else { return };
+        let rank = match self.tree.queues[seat.queue].config.ordering {
+            Ordering::Fifo => 0,
+            Ordering::Fair => app
+                .used
+                .iter()
+                .map(|(_, r)| r.memory().unsigned_abs())
+                .sum(),
+        };
+        if rank == app.rank {
+            return;
+        }
+        for &ask_id in app.asks.values() {
+            let ask = &self.asks[ask_id];
+            for bid in ask
+                .bids
+                .iter()
+                .filter(|bid| bid.standing == Standing::InLine)
+            {
+                let account = &mut self.tree.queues[seat.queue].accounts[bid.lane.partition];
+                let asks = &mut account.lines[bid.lane.mode as usize].asks;
+                asks.remove(&(app.rank, app.order, ask.sequence, ask_id));
+                asks.insert((rank, app.order, ask.sequence, ask_id));
+            }
+        }
+        self.apps[id].rank = rank;
+    }
+}
+
+fn park<K: Ord + Copy>(lot: &mut BTreeMap<K, BTreeSet<AskId>>, key: K, ask: AskId, enter: bool) {
+    let asks = lot.entry(key).or_default();
+    if enter {
+        asks.insert(ask)
+    } else {
+        asks.remove(&ask)
+    };
+    if asks.is_empty() {
+        lot.remove(&key);
+    }
+}

@@ -1,0 +1,195 @@
+//! YARN's limits as formulas: a queue's maximum, the user limit, and the driver limits.
+//!
+//! Scheduling and explaining both call these, so that a reason is never a second copy of a rule.
+
+use super::Engine;
+use super::apps::Seat;
+use super::calculator::float;
+use super::capacity::Bounds;
+use super::lanes::Mode;
+use super::nodes::{DEFAULT_ID, PartitionId};
+use super::resources::Resources;
+use super::tree::QueueId;
+
+const DEFAULT_DRIVER_SHARE: f64 = 0.1;
+
+/// The limits on one partition, at its present size or at an imagined one.
+#[derive(Clone, Copy)]
+pub(super) struct Limits<'a> {
+    engine: &'a Engine,
+    partition: PartitionId,
+    imagined: Option<&'a [Bounds]>,
+}
+
+/// A limit that a container or application doesn't pass.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Breach {
+    Maximum { queue: QueueId, maximum: Resources },
+    User { limit: Resources, capped: bool },
+    QueueDrivers { limit: Resources },
+    UserDrivers { limit: Resources },
+}
+
+impl Engine {
+    pub(super) fn limits(&self, partition: PartitionId) -> Limits<'_> {
+        Limits {
+            engine: self,
+            partition,
+            imagined: None,
+        }
+    }
+}
+
+fn count(n: usize) -> f64 {
+    float(i64::try_from(n).unwrap_or(i64::MAX))
+}
+
+impl<'a> Limits<'a> {
+    pub fn at(self, bounds: &'a [Bounds]) -> Self {
+        Self {
+            imagined: Some(bounds),
+            ..self
+        }
+    }
+
+    fn account(&self, queue: QueueId) -> &'a super::accounts::Account {
+        &self.engine.tree.queues[queue].accounts[self.partition]
+    }
+
+    fn bounds(&self, queue: QueueId) -> &'a Bounds {
+        (self.imagined).map_or(&self.account(queue).bounds, |all| &all[queue])
+    }
+
+    /// The first limit that keeps one more container from this user in this leaf.
+    pub fn check(&self, seat: Seat, charge: Resources, mode: Mode) -> Result<(), Breach> {
+        let mut ancestry = self.engine.tree.ancestry(seat.queue);
+        if let Some(queue) = ancestry.find(|&queue| !self.has_headroom(queue, charge)) {
+            let maximum = self.bounds(queue).maximum;
+            return Err(Breach::Maximum { queue, maximum });
+        }
+        self.check_user(seat, mode)
+    }
+
+    /// The new container counts, so a maximum is never overshot. Unlike YARN's, that holds for
+    /// borrowers too (YARN-11828).
+    pub fn has_headroom(&self, queue: QueueId, charge: Resources) -> bool {
+        let (used, maximum) = (self.account(queue).used, self.bounds(queue).maximum);
+        self.engine.calculator.has_room(used, charge, maximum)
+    }
+
+    /// The new container doesn't count, so a user may end one container above the limit.
+    pub fn check_user(&self, seat: Seat, mode: Mode) -> Result<(), Breach> {
+        let (limit, capped) = self.user_limit(seat, mode);
+        let used = self.engine.users[seat.user].used[self.partition];
+        let total = self.bounds(seat.queue).total;
+        if self.engine.calculator.compare(total, used, limit).is_le() {
+            Ok(())
+        } else {
+            Err(Breach::User { limit, capped })
+        }
+    }
+
+    /// YARN's `computeUserLimit`, and whether the ceiling, rather than sharing, decided it.
+    pub fn user_limit(&self, seat: Seat, mode: Mode) -> (Resources, bool) {
+        let calc = &self.engine.calculator;
+        let queue = &self.engine.tree.queues[seat.queue];
+        let account = self.account(seat.queue);
+        let bounds = self.bounds(seat.queue);
+        let (total, step) = (bounds.total, calc.minimum);
+
+        let guaranteed = calc.max(total, bounds.guaranteed, step);
+        let dominant_use = match self.imagined {
+            Some(_) => self.engine.dominant_use(seat.queue, self.partition, total),
+            None => account.dominant_use,
+        };
+        let ratio: f64 = (0..calc.width())
+            .filter(|&d| total[d] > 0)
+            .map(|d| float(dominant_use[d]) / float(total[d]))
+            .sum();
+        let consumed = calc.scale_up(total, ratio);
+        let current = if calc.compare(total, consumed, guaranteed).is_lt() {
+            guaranteed
+        } else {
+            consumed + step
+        };
+        let users = count(queue.leaf.active_users.max(1));
+        let share = calc.scale_ceil(account.used_by_active_users + step, 1.0 / users);
+        let percent = queue.config.minimum_user_limit_percent;
+        let minimum = calc.scale_ceil(calc.scale_floor(current, percent), 0.01);
+        let ceiling = match (mode, queue.config.user_limit_factor) {
+            (Mode::Borrow, _) => total,
+            (_, Some(factor)) if bounds.guaranteed != Resources::ZERO => {
+                calc.scale_floor(guaranteed, factor)
+            }
+            _ => calc.down(bounds.maximum),
+        };
+        let shared = calc.max(total, share, minimum);
+        let limit = calc.min(total, shared, ceiling);
+        (calc.up(limit), limit == ceiling)
+    }
+
+    /// The driver limit that keeps an application with this driver pending. Equality passes, and
+    /// neither applies to a leaf's first driver on the partition.
+    pub fn check_driver(&self, seat: Seat, driver: Resources) -> Result<(), Breach> {
+        let calc = &self.engine.calculator;
+        let in_queue = self.account(seat.queue).drivers;
+        if in_queue == Resources::ZERO {
+            return Ok(());
+        }
+        let limit = self.queue_driver_limit(seat.queue);
+        if !calc.fits(in_queue + driver, limit) {
+            return Err(Breach::QueueDrivers { limit });
+        }
+        let limit = self.user_driver_limit(seat, limit);
+        if !calc.fits(
+            self.engine.users[seat.user].drivers[self.partition] + driver,
+            limit,
+        ) {
+            return Err(Breach::UserDrivers { limit });
+        }
+        Ok(())
+    }
+
+    fn driver_share(&self, queue: QueueId) -> f64 {
+        let own = self.engine.tree.queues[queue].config.quota.driver_share;
+        (self.account(queue).quota.driver_share.or(own)).unwrap_or(DEFAULT_DRIVER_SHARE)
+    }
+
+    /// On the default partition it follows what the queue could have now, if that is more than
+    /// its guarantee.
+    pub fn queue_driver_limit(&self, queue: QueueId) -> Resources {
+        let calc = &self.engine.calculator;
+        let mut base = self.bounds(queue).guaranteed;
+        if self.partition == DEFAULT_ID {
+            let reachable = self.reachable(queue);
+            if calc.fits(base, reachable) {
+                base = reachable;
+            }
+        }
+        calc.scale_up(base, self.driver_share(queue))
+    }
+
+    pub fn user_driver_limit(&self, seat: Seat, queue_limit: Resources) -> Resources {
+        let calc = &self.engine.calculator;
+        let queue = &self.engine.tree.queues[seat.queue];
+        let factor = queue.config.user_limit_factor.map_or(1.0, |factor| {
+            let users = count((queue.leaf.active_users + queue.leaf.pending_users).max(1));
+            let part = (queue.config.minimum_user_limit_percent / 100.0).max(1.0 / users);
+            part.min(1.0) * factor
+        });
+        let bounds = self.bounds(seat.queue);
+        let own = calc.scale_up(bounds.guaranteed, self.driver_share(seat.queue) * factor);
+        calc.min(bounds.total, own, queue_limit)
+    }
+
+    /// The most that the queue could hold, given what its siblings and theirs hold.
+    fn reachable(&self, queue: QueueId) -> Resources {
+        let bounds = self.bounds(queue);
+        let Some(parent) = self.engine.tree.queues[queue].parent else {
+            return bounds.total;
+        };
+        let calc = &self.engine.calculator;
+        let left = self.reachable(parent) - self.account(parent).used + self.account(queue).used;
+        calc.down(calc.min(bounds.total, left, bounds.maximum))
+    }
+}

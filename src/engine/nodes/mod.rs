@@ -1,0 +1,410 @@
+//! Nodes, the partitions that they form, and the room that they have left.
+//!
+//! Nodes that no filter can tell apart form a class. A search tests each class once and then asks
+//! that class's index, so that its cost follows the kinds of node rather than their number.
+
+mod search;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::amounts::Amounts;
+use super::config::{DEFAULT_PARTITION, PartitionConfig};
+use super::containers::ContainerId;
+use super::filter::{HostPort, Taint, tolerates};
+use super::index::{Index, Link};
+use super::resources::{Dimensions, Resources};
+use super::shapes::Demand;
+pub(super) use search::Census;
+
+pub(super) type NodeId = usize;
+/// Never reused, since containers stay charged to a partition that has been deleted.
+pub(super) type PartitionId = usize;
+pub(super) const DEFAULT_ID: PartitionId = 0;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeSpec {
+    pub labels: BTreeMap<String, String>,
+    pub taints: Vec<Taint>,
+    pub allocatable: Amounts,
+    pub max_pods: usize,
+    /// Ready and not cordoned.
+    pub schedulable: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Node {
+    pub name: Arc<str>,
+    /// `None` for a node known only by the containers on it.
+    pub spec: Option<NodeSpec>,
+    pub containers: FxHashSet<ContainerId>,
+    pub partition: PartitionId,
+    shuffle_service: bool,
+    requested: Usage,
+    /// The part of `requested` that other schedulers placed.
+    foreign: Usage,
+    ports: Vec<HostPort>,
+    /// Its class in its partition, while it is schedulable.
+    class: Option<usize>,
+    indexed: bool,
+    /// What it adds to its partition's total.
+    contribution: Resources,
+}
+
+/// A sum of requests, wide enough for any that the API server accepts.
+#[derive(Clone, Default)]
+struct Usage {
+    memory: i128,
+    cpu: i128,
+    other: BTreeMap<String, i128>,
+}
+
+impl Usage {
+    fn add(&mut self, request: &Amounts, sign: i128) {
+        self.memory += sign * i128::from(request.memory);
+        self.cpu += sign * i128::from(request.cpu);
+        for (name, &amount) in &request.other {
+            let sum = self.other.entry(name.clone()).or_default();
+            *sum += sign * i128::from(amount);
+            if *sum == 0 {
+                self.other.remove(name);
+            }
+        }
+    }
+
+    fn left(allocatable: i64, used: i128) -> i64 {
+        i64::try_from((i128::from(allocatable) - used).max(0)).unwrap_or(0)
+    }
+
+    fn left_of(&self, allocatable: &Amounts) -> Amounts {
+        let mut free = allocatable.clone();
+        free.memory = Self::left(free.memory, self.memory);
+        free.cpu = Self::left(free.cpu, self.cpu);
+        for (name, &used) in &self.other {
+            free.set(name, Self::left(free.get(name), used));
+        }
+        free
+    }
+}
+
+pub(super) struct Partition {
+    pub name: Arc<str>,
+    /// `None` once it has been deleted.
+    pub config: Option<PartitionConfig>,
+    pub total: Resources,
+    /// The nodes that count towards the total.
+    pub nodes: usize,
+    /// The total has changed since capacities were computed.
+    pub resized: bool,
+    /// Some node has gained room since the last pass.
+    pub freed: bool,
+    /// A class without members is free for reuse.
+    classes: Vec<Class>,
+}
+
+impl Partition {
+    pub fn is_shared(&self) -> bool {
+        self.config.as_ref().is_some_and(|c| !c.exclusive)
+    }
+
+    pub fn scales_to(&self) -> Option<&super::config::ScalesTo> {
+        self.config.as_ref()?.scales_to.as_ref()
+    }
+
+    fn classes(&self) -> impl Iterator<Item = &Class> {
+        self.classes.iter().filter(|class| !class.sizes.is_empty())
+    }
+}
+
+#[derive(Default)]
+struct Class {
+    traits: Traits,
+    /// The partition tolerates its taints.
+    counted: bool,
+    /// How many members have each allocatable size.
+    sizes: BTreeMap<Amounts, usize>,
+    index: Link,
+}
+
+#[derive(Default, PartialEq)]
+struct Traits {
+    /// Only those that some filter reads.
+    labels: BTreeMap<String, String>,
+    taints: Vec<Taint>,
+    extended: Vec<String>,
+    shuffle_service: bool,
+}
+
+pub(super) struct Nodes {
+    nodes: Vec<Node>,
+    vacant: Vec<NodeId>,
+    ids: FxHashMap<Arc<str>, NodeId>,
+    index: Index,
+    class_labels: BTreeSet<String>,
+    /// The declared partitions but the default, by name. A node joins the first that selects it.
+    declared: Vec<PartitionId>,
+    pub partitions: Vec<Partition>,
+    pub dimensions: Dimensions,
+    /// A kind or size of node has come or gone, so requests may route differently.
+    pub topology_changed: bool,
+}
+
+impl Default for Nodes {
+    fn default() -> Self {
+        let mut nodes = Self {
+            nodes: Vec::new(),
+            vacant: Vec::new(),
+            ids: FxHashMap::default(),
+            index: Index::default(),
+            class_labels: BTreeSet::new(),
+            declared: Vec::new(),
+            partitions: Vec::new(),
+            dimensions: Dimensions::default(),
+            topology_changed: false,
+        };
+        nodes.intern_partition(DEFAULT_PARTITION);
+        nodes.configure(&BTreeMap::new(), Dimensions::default());
+        nodes
+    }
+}
+
+impl std::ops::Index<NodeId> for Nodes {
+    type Output = Node;
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+impl Nodes {
+    pub fn iter(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.spec.is_some())
+    }
+
+    pub fn partition_id(&self, name: &str) -> Option<PartitionId> {
+        self.partitions.iter().position(|p| &*p.name == name)
+    }
+
+    pub fn intern_partition(&mut self, name: &str) -> PartitionId {
+        self.partition_id(name).unwrap_or_else(|| {
+            self.partitions.push(Partition {
+                name: name.into(),
+                config: None,
+                total: Resources::ZERO,
+                nodes: 0,
+                resized: true,
+                freed: false,
+                classes: Vec::new(),
+            });
+            self.partitions.len() - 1
+        })
+    }
+
+    pub fn configure(
+        &mut self,
+        configs: &BTreeMap<String, PartitionConfig>,
+        dimensions: Dimensions,
+    ) {
+        self.refile_all(|nodes| {
+            nodes.dimensions = dimensions;
+            let named = configs.keys().filter(|name| *name != DEFAULT_PARTITION);
+            nodes.declared = named.map(|name| nodes.intern_partition(name)).collect();
+            for partition in &mut nodes.partitions {
+                partition.config = configs.get(&*partition.name).cloned();
+            }
+            let default = nodes.partitions[DEFAULT_ID].config.get_or_insert_default();
+            default.exclusive = true;
+        });
+    }
+
+    /// Makes classes fine enough for filters that read `labels`.
+    pub fn classify_by(&mut self, labels: BTreeSet<String>) {
+        if !labels.is_subset(&self.class_labels) {
+            self.refile_all(|nodes| nodes.class_labels = labels);
+        }
+    }
+
+    pub fn describe(&mut self, name: &str, spec: Option<NodeSpec>) {
+        let id = self.intern(name);
+        if self.nodes[id].spec != spec {
+            self.unfile(id);
+            self.nodes[id].spec = spec;
+            self.file(id);
+        }
+        self.vacate_if_unused(id);
+    }
+
+    pub fn set_shuffle_service(&mut self, name: &str, ready: bool) {
+        let id = self.intern(name);
+        if self.nodes[id].shuffle_service != ready {
+            self.unfile(id);
+            self.nodes[id].shuffle_service = ready;
+            self.file(id);
+        }
+        self.vacate_if_unused(id);
+    }
+
+    /// The caller must then put something on the node.
+    pub fn intern(&mut self, name: &str) -> NodeId {
+        if let Some(&id) = self.ids.get(name) {
+            return id;
+        }
+        let id = self.vacant.pop().unwrap_or_else(|| {
+            self.nodes.push(Node::default());
+            self.nodes.len() - 1
+        });
+        self.nodes[id].name = name.into();
+        self.ids.insert(Arc::clone(&self.nodes[id].name), id);
+        id
+    }
+
+    pub fn occupy(&mut self, id: NodeId, container: ContainerId, demand: &Demand, foreign: bool) {
+        let node = &mut self.nodes[id];
+        node.containers.insert(container);
+        node.ports.extend_from_slice(&demand.ports);
+        self.account(id, &demand.request, foreign, 1);
+    }
+
+    pub fn vacate(&mut self, id: NodeId, container: ContainerId, demand: &Demand, foreign: bool) {
+        let node = &mut self.nodes[id];
+        node.containers.remove(&container);
+        for port in &demand.ports {
+            if let Some(at) = node.ports.iter().position(|p| p == port) {
+                node.ports.swap_remove(at);
+            }
+        }
+        self.partitions[node.partition].freed = true;
+        self.account(id, &demand.request, foreign, -1);
+        self.vacate_if_unused(id);
+    }
+
+    pub fn exchange(&mut self, id: NodeId, old: &Amounts, new: &Amounts, foreign: bool) {
+        self.partitions[self.nodes[id].partition].freed = true;
+        self.account(id, old, foreign, -1);
+        self.account(id, new, foreign, 1);
+    }
+
+    fn account(&mut self, id: NodeId, request: &Amounts, foreign: bool, sign: i128) {
+        self.nodes[id].requested.add(request, sign);
+        if foreign {
+            self.nodes[id].foreign.add(request, sign);
+            self.contribute(id);
+        }
+        self.reindex(id);
+    }
+
+    fn vacate_if_unused(&mut self, id: NodeId) {
+        let node = &mut self.nodes[id];
+        if node.spec.is_none() && node.containers.is_empty() && !node.shuffle_service {
+            self.ids.remove(&std::mem::take(node).name);
+            self.vacant.push(id);
+        }
+    }
+
+    fn refile_all(&mut self, change: impl FnOnce(&mut Self)) {
+        (0..self.nodes.len()).for_each(|id| self.unfile(id));
+        change(self);
+        (0..self.nodes.len()).for_each(|id| self.file(id));
+    }
+
+    /// The declared partitions whose selectors match the node, in order of precedence.
+    pub fn selecting<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = PartitionId> + 'a {
+        self.declared.iter().copied().filter(|&p| {
+            let (Some(config), Some(spec)) = (&self.partitions[p].config, &node.spec) else {
+                return false;
+            };
+            (config.selector.iter()).all(|r| r.holds(&node.name, &spec.labels))
+        })
+    }
+
+    /// Puts a node into its partition, its class and the index.
+    fn file(&mut self, id: NodeId) {
+        let partition = self.selecting(&self.nodes[id]).next().unwrap_or(DEFAULT_ID);
+        let node = &mut self.nodes[id];
+        node.partition = partition;
+        let Some(spec) = node.spec.as_ref().filter(|spec| spec.schedulable) else {
+            return;
+        };
+        let read = spec
+            .labels
+            .iter()
+            .filter(|(k, _)| self.class_labels.contains(*k));
+        let traits = Traits {
+            labels: read.map(|(k, v)| (k.clone(), v.clone())).collect(),
+            taints: spec.taints.clone(),
+            extended: spec.allocatable.other.keys().cloned().collect(),
+            shuffle_service: node.shuffle_service,
+        };
+        let partition = &mut self.partitions[partition];
+        let classes = &mut partition.classes;
+        let same = classes.iter().position(|c| c.traits == traits);
+        let at = same.or_else(|| classes.iter().position(|c| c.sizes.is_empty()));
+        let at = at.unwrap_or_else(|| {
+            classes.push(Class::default());
+            classes.len() - 1
+        });
+        let class = &mut classes[at];
+        class.counted = (partition.config.as_ref())
+            .is_some_and(|config| tolerates(&config.tolerations, &traits.taints));
+        class.traits = traits;
+        let members = class.sizes.entry(spec.allocatable.clone()).or_default();
+        self.topology_changed |= *members == 0;
+        *members += 1;
+        partition.nodes += usize::from(class.counted);
+        partition.freed = true;
+        node.class = Some(at);
+        self.contribute(id);
+        self.reindex(id);
+    }
+
+    fn unfile(&mut self, id: NodeId) {
+        let node = &mut self.nodes[id];
+        let (Some(at), Some(spec)) = (node.class.take(), &node.spec) else {
+            return;
+        };
+        let partition = &mut self.partitions[node.partition];
+        let class = &mut partition.classes[at];
+        if std::mem::take(&mut node.indexed) {
+            self.index.remove(&mut class.index, id);
+        }
+        match class.sizes.get_mut(&spec.allocatable) {
+            Some(members) if *members > 1 => *members -= 1,
+            _ => self.topology_changed |= class.sizes.remove(&spec.allocatable).is_some(),
+        }
+        partition.nodes -= usize::from(class.counted);
+        self.contribute(id);
+    }
+
+    fn contribute(&mut self, id: NodeId) {
+        let node = &mut self.nodes[id];
+        let partition = &mut self.partitions[node.partition];
+        let counted = node.class.is_some_and(|at| partition.classes[at].counted);
+        let now = match &node.spec {
+            Some(spec) if counted => {
+                (self.dimensions).vector(&node.foreign.left_of(&spec.allocatable))
+            }
+            _ => Resources::ZERO,
+        };
+        partition.resized |= now != node.contribution;
+        partition.total += now - node.contribution;
+        node.contribution = now;
+    }
+
+    fn reindex(&mut self, id: NodeId) {
+        let node = &mut self.nodes[id];
+        let (Some(at), Some(spec)) = (node.class, &node.spec) else {
+            return;
+        };
+        let root = &mut self.partitions[node.partition].classes[at].index;
+        if node.indexed {
+            self.index.remove(root, id);
+        }
+        node.indexed = node.containers.len() < spec.max_pods;
+        if node.indexed {
+            let memory = Usage::left(spec.allocatable.memory, node.requested.memory);
+            let cpu = Usage::left(spec.allocatable.cpu, node.requested.cpu);
+            self.index.insert(root, id, memory, cpu);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Questions about a partition's nodes, answered class by class.
+
+use super::{Class, Node, NodeId, Nodes, PartitionId, Usage};
+use crate::engine::amounts::Amounts;
+use crate::engine::config::Placement;
+use crate::engine::filter::tolerates;
+use crate::engine::shapes::Demand;
+
+/// A partition's schedulable nodes, each under the first thing that keeps a container off it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Census {
+    pub tainted: usize,
+    pub unselected: usize,
+    pub lacking_resource: usize,
+    pub without_shuffle_service: usize,
+    /// The rest, which it may use.
+    pub eligible: usize,
+}
+
+impl Class {
+    fn is_tolerated(&self, demand: &Demand) -> bool {
+        tolerates(&demand.filter.tolerations, &self.traits.taints)
+    }
+
+    fn has_resources(&self, demand: &Demand) -> bool {
+        (demand.request.other.keys()).all(|name| self.traits.extended.contains(name))
+    }
+
+    /// Whether the container may run here, once the shuffle service does.
+    fn suits(&self, demand: &Demand) -> bool {
+        self.is_tolerated(demand)
+            && demand.filter.selects_class(&self.traits.labels)
+            && self.has_resources(demand)
+    }
+
+    fn serves(&self, demand: &Demand) -> bool {
+        self.traits.shuffle_service || !demand.filter.needs_shuffle_service
+    }
+}
+
+impl Node {
+    /// What the index doesn't know: other resources, ports, and filters that name nodes.
+    fn takes(&self, demand: &Demand, singled_out: bool) -> bool {
+        let Some(spec) = &self.spec else { return false };
+        let fits = |(name, &amount): (&String, &i64)| {
+            let used = self.requested.other.get(name).copied().unwrap_or(0);
+            amount <= Usage::left(spec.allocatable.get(name), used)
+        };
+        let clashes = |port| self.ports.iter().any(|taken| taken.clashes_with(port));
+        demand.request.other.iter().all(fits)
+            && !demand.ports.iter().any(clashes)
+            && (!singled_out || demand.filter.selects_node(&self.name, &spec.labels))
+    }
+}
+
+impl Nodes {
+    /// The best node of the partition that has room for the container now.
+    pub fn find(&self, partition: PartitionId, demand: &Demand) -> Option<NodeId> {
+        self.find_among(partition, demand, |class| class.serves(demand))
+    }
+
+    pub fn has_room_but_no_shuffle_service(&self, partition: PartitionId, demand: &Demand) -> bool {
+        let unserved = |class: &Class| !class.serves(demand);
+        self.find_among(partition, demand, unserved).is_some()
+    }
+
+    fn find_among(
+        &self,
+        partition: PartitionId,
+        demand: &Demand,
+        among: impl Fn(&Class) -> bool,
+    ) -> Option<NodeId> {
+        let partition = &self.partitions[partition];
+        let placement = partition.config.as_ref()?.placement;
+        let singled_out = demand.filter.singles_out_nodes();
+        let size = (demand.request.memory, demand.request.cpu);
+        let accept = |id: NodeId| self.nodes[id].takes(demand, singled_out);
+        (partition.classes())
+            .filter(|class| among(class) && class.suits(demand))
+            .filter_map(|class| self.index.find(class.index, size, placement, &accept))
+            .min_by_key(|&id| match placement {
+                Placement::Spread => -self.index.free_memory(id),
+                Placement::Pack => self.index.free_memory(id),
+            })
+    }
+
+    /// The sizes of the nodes that count towards the partition or that the container tolerates.
+    pub fn sizes<'a>(
+        &'a self,
+        partition: PartitionId,
+        demand: &'a Demand,
+    ) -> impl Iterator<Item = &'a Amounts> {
+        (self.partitions[partition].classes())
+            .filter(|class| class.counted || class.is_tolerated(demand))
+            .flat_map(|class| class.sizes.keys())
+    }
+
+    /// The sizes of the nodes that the container may use.
+    pub fn suitable_sizes<'a>(
+        &'a self,
+        partition: PartitionId,
+        demand: &'a Demand,
+    ) -> impl Iterator<Item = &'a Amounts> {
+        (self.partitions[partition].classes())
+            .filter(|class| class.suits(demand))
+            .flat_map(|class| class.sizes.keys())
+    }
+
+    pub fn census(&self, partition: PartitionId, demand: &Demand) -> Census {
+        let mut census = Census::default();
+        for class in self.partitions[partition].classes() {
+            let count = if !class.is_tolerated(demand) {
+                &mut census.tainted
+            } else if !demand.filter.selects_class(&class.traits.labels) {
+                &mut census.unselected
+            } else if !class.has_resources(demand) {
+                &mut census.lacking_resource
+            } else if !class.serves(demand) {
+                &mut census.without_shuffle_service
+            } else {
+                &mut census.eligible
+            };
+            *count += class.sizes.values().sum::<usize>();
+        }
+        census
+    }
+
+    /// Schedulable nodes that a taint keeps out of the partition's total.
+    pub fn uncounted(&self, partition: PartitionId) -> usize {
+        let uncounted = self.partitions[partition].classes().filter(|c| !c.counted);
+        uncounted.flat_map(|class| class.sizes.values()).sum()
+    }
+}

@@ -1,0 +1,365 @@
+//! Every "no", with its numbers and the setting to change.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::allocation::Oversize;
+use super::amounts::Amounts;
+use super::config::{DEFAULT_PARTITION, ROOT};
+use super::nodes::Census;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    UnknownQueue {
+        name: Option<String>,
+        problem: QueueProblem,
+    },
+    Partition {
+        queue: Arc<str>,
+        partition: Arc<str>,
+        problem: PartitionProblem,
+    },
+    ExceedsMaximumAllocation(Oversize),
+    NoNodeLargeEnough {
+        partition: Arc<str>,
+        request: Amounts,
+        largest: Amounts,
+    },
+    MaxApplications {
+        queue: Arc<str>,
+        user: Option<String>,
+        limit: usize,
+    },
+    MaxParallelApps {
+        queue: Arc<str>,
+        running: usize,
+        limit: usize,
+    },
+    DriverLimit {
+        queue: Arc<str>,
+        partition: Arc<str>,
+        user: Option<String>,
+        held: Box<Held>,
+    },
+    WaitingForDriver,
+    DriverEnded,
+    QueueMaximum {
+        queue: Arc<str>,
+        partition: Arc<str>,
+        held: Box<Held>,
+    },
+    UserLimit {
+        queue: Arc<str>,
+        partition: Arc<str>,
+        user: String,
+        held: Box<Held>,
+        /// How many users share the queue, if that sets the limit rather than the factor.
+        sharers: Option<usize>,
+    },
+    ShuffleServiceNotReady {
+        partition: Arc<str>,
+        nodes: usize,
+    },
+    Unschedulable {
+        partition: Arc<str>,
+        request: Amounts,
+        census: Census,
+        /// Present if a node has room, but rounded charges have used up the partition.
+        charged: Option<Box<Held>>,
+        /// It needs host ports, or names nodes.
+        particular: bool,
+        /// A limit that holds it too, until there are more nodes.
+        also: Option<Box<Reason>>,
+    },
+}
+
+/// The numbers behind a limit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Held {
+    pub used: Amounts,
+    pub needs: Amounts,
+    pub limit: Amounts,
+}
+
+/// The lists are of leaves that the job might have meant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum QueueProblem {
+    Missing(Vec<Arc<str>>),
+    Ambiguous(Vec<Arc<str>>),
+    Parent(Vec<Arc<str>>),
+    /// With the ancestor that is missing.
+    Orphan(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PartitionProblem {
+    Unknown,
+    NotAccessible,
+    Empty {
+        tainted: usize,
+    },
+    /// The default partition is empty, and not exactly one other could take its place.
+    NoStandIn {
+        guaranteed: Vec<Arc<str>>,
+        with_nodes: Vec<Arc<str>>,
+        tainted: usize,
+    },
+}
+
+impl Reason {
+    /// The word for conditions and metrics.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::UnknownQueue { .. } => "UnknownQueue",
+            Self::Partition { problem, .. } => match problem {
+                PartitionProblem::Unknown | PartitionProblem::NotAccessible => {
+                    "PartitionNotAccessible"
+                }
+                PartitionProblem::Empty { .. } | PartitionProblem::NoStandIn { .. } => {
+                    "EmptyPartition"
+                }
+            },
+            Self::ExceedsMaximumAllocation(_) | Self::NoNodeLargeEnough { .. } => {
+                "ExceedsMaximumAllocation"
+            }
+            Self::MaxApplications { .. } => "MaxApplications",
+            Self::MaxParallelApps { .. } => "MaxParallelApps",
+            Self::DriverLimit { .. } => "DriverLimit",
+            Self::WaitingForDriver => "WaitingForDriver",
+            Self::DriverEnded => "DriverEnded",
+            Self::QueueMaximum { .. } => "QueueMaximum",
+            Self::UserLimit { .. } => "UserLimit",
+            Self::ShuffleServiceNotReady { .. } => "ShuffleServiceNotReady",
+            Self::Unschedulable { .. } => "Unschedulable",
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&match self {
+            Self::UnknownQueue { name, problem } => unknown_queue(name.as_deref(), problem),
+            Self::Partition { queue, partition, problem } => bad_partition(queue, partition, problem),
+            Self::ExceedsMaximumAllocation(oversize) => format!("A request of {oversize}"),
+            Self::NoNodeLargeEnough { partition, request, largest } => format!(
+                "It asks for {request}, and no node can hold it: the largest that it may use in \
+                 partition {partition} has {largest}. Ask for less, or add a larger node."
+            ),
+            Self::MaxApplications { queue, user: None, limit } => format!(
+                "Queue {queue} already has its maximum of {limit} applications. Raise its \
+                 spec.maximumApplications, or submit when some have ended."
+            ),
+            Self::MaxApplications { queue, user: Some(user), limit } => format!(
+                "User {user} already has the {limit} applications that one user may have in queue \
+                 {queue}. Raise its spec.maximumApplications or spec.userLimitFactor, or submit \
+                 when some have ended."
+            ),
+            Self::MaxParallelApps { queue, running, limit } => format!(
+                "Queue {queue} has {running} applications running and allows {limit} at once. This \
+                 one starts when its turn comes; or raise spec.maxParallelApps of Queue {queue}."
+            ),
+            Self::DriverLimit { queue, partition, user, held } => {
+                driver_limit(queue, partition, user.as_deref(), held)
+            }
+            Self::WaitingForDriver => "Its application's driver has no node yet; see the driver for why.".to_owned(),
+            Self::DriverEnded => "Its driver has ended, so it will never be started. Delete it.".to_owned(),
+            Self::QueueMaximum { queue, partition, held } => queue_maximum(queue, partition, held),
+            Self::UserLimit { queue, partition, user, held, sharers } => {
+                let (cause, setting) = match sharers {
+                    Some(users) => (format!(", a share among {users} active users"), "minimumUserLimitPercent"),
+                    None => (String::new(), "userLimitFactor"),
+                };
+                format!(
+                    "User {user} holds {} in queue {queue} on partition {partition}, above the user \
+                     limit of {}{cause}. Raise spec.{setting} of Queue {queue}.",
+                    held.used, held.limit
+                )
+            }
+            Self::ShuffleServiceNotReady { partition, nodes } => format!(
+                "It needs the shuffle service, which is not ready on any node of partition \
+                 {partition} that has room ({nodes} lack it). Check the shuffle DaemonSet, or set \
+                 spec.shuffle to Tracking."
+            ),
+            Self::Unschedulable { partition, request, census, charged, particular, also } => {
+                let lack = match charged {
+                    Some(held) => format!(
+                        "Partition {partition} is full: {} of its {} is charged, and this needs {}. \
+                         Add nodes, wait for work to end, or lower spec.cluster.minimumAllocation \
+                         of Queue root.",
+                        held.used, held.limit, held.needs
+                    ),
+                    None => no_room(partition, request, census, *particular),
+                };
+                also.iter().fold(lack, |lack, also| format!("{lack} At its present size a limit holds it too: {also}"))
+            }
+        })
+    }
+}
+
+/// The path in a Queue to one of the settings that it has for each partition.
+pub(super) fn setting(partition: &str, field: &str) -> String {
+    if partition == DEFAULT_PARTITION {
+        format!("spec.{field}")
+    } else {
+        format!("spec.partitions.{partition}.{field}")
+    }
+}
+
+fn unknown_queue(name: Option<&str>, problem: &QueueProblem) -> String {
+    // The name is the user's, and of any length.
+    let shown: String = name.unwrap_or("default").chars().take(256).collect();
+    match problem {
+        QueueProblem::Missing(leaves) if name.is_none() => format!(
+            "It names no queue, and there is no leaf named default. Set spec.queue, or a pod's \
+             bobbin.dev/queue, to one of: {}.",
+            leaves.join(", ")
+        ),
+        QueueProblem::Missing(leaves) => format!(
+            "There is no valid queue {shown:?}. Create it, or use one of: {}.",
+            leaves.join(", ")
+        ),
+        QueueProblem::Ambiguous(leaves) => format!(
+            "Several leaves are named {shown:?}: {}. Give the full path.",
+            leaves.join(", ")
+        ),
+        QueueProblem::Parent(leaves) => format!(
+            "Queue {shown:?} has children, and only leaves take jobs. Use one of: {}.",
+            leaves.join(", ")
+        ),
+        QueueProblem::Orphan(missing) => {
+            format!(
+                "Queue {shown:?} is not in use, because there is no valid Queue {missing}. Create that."
+            )
+        }
+    }
+}
+
+fn bad_partition(queue: &str, partition: &str, problem: &PartitionProblem) -> String {
+    let taints = |tainted: usize| match tainted {
+        0 => String::new(),
+        n => format!(
+            " ({n} more have a taint that its NodePartition's spec.tolerations doesn't list)"
+        ),
+    };
+    let choose = format!(
+        "spec.partition (a pod's bobbin.dev/partition), or spec.defaultPartition of Queue {queue}"
+    );
+    match problem {
+        PartitionProblem::Unknown => {
+            let shown: String = partition.chars().take(256).collect();
+            format!("There is no valid NodePartition {shown:?}. Create it, or correct {choose}.")
+        }
+        PartitionProblem::NotAccessible => format!(
+            "Queue {queue} may not use partition {partition}. Add spec.partitions.{partition} to \
+             it, or change {choose}."
+        ),
+        PartitionProblem::Empty { tainted } => format!(
+            "Partition {partition} has no ready nodes{}. Add some, or change {choose}.",
+            taints(*tainted)
+        ),
+        PartitionProblem::NoStandIn {
+            guaranteed,
+            with_nodes,
+            tainted,
+        } => {
+            let fix = if with_nodes.is_empty() {
+                "Nor has any other: add nodes.".to_owned()
+            } else if guaranteed.is_empty() {
+                format!(
+                    "Queue {queue} has no guarantee on those that have ({}). Give it \
+                     spec.partitions.NAME.capacity on one, or set {choose}.",
+                    with_nodes.join(", ")
+                )
+            } else {
+                format!(
+                    "Queue {queue} has a guarantee on several that have: {}. Choose one with {choose}.",
+                    guaranteed.join(", ")
+                )
+            };
+            format!(
+                "It names no partition, and the default partition has no ready nodes{}. {fix}",
+                taints(*tainted)
+            )
+        }
+    }
+}
+
+fn driver_limit(queue: &str, partition: &str, user: Option<&str>, held: &Held) -> String {
+    let Held { used, needs, limit } = held;
+    let whose = user.map_or("Drivers".to_owned(), |user| {
+        format!("Drivers of user {user}")
+    });
+    let when = if needs.fits_in(limit) {
+        let mut most = limit.clone();
+        for (resource, amount) in needs.iter() {
+            most.set(resource, limit.get(resource) - amount);
+        }
+        format!("once they use {most} or less")
+    } else {
+        "once the queue has no other driver there".to_owned()
+    };
+    format!(
+        "{whose} in queue {queue} use {used} on partition {partition}, their limit is {limit}, and \
+         this one needs {needs}. It starts {when}; or raise {} of Queue {queue}.",
+        setting(partition, "maximumDriverShare")
+    )
+}
+
+fn queue_maximum(queue: &str, partition: &str, held: &Held) -> String {
+    let Held { used, needs, limit } = held;
+    let fix = if queue == ROOT {
+        format!("Raise spec.scalesTo.total of NodePartition {partition}")
+    } else {
+        format!(
+            "Raise {} of Queue {queue}",
+            setting(partition, "maximumCapacity")
+        )
+    };
+    let otherwise = if needs.fits_in(limit) {
+        "or wait for its work to end"
+    } else {
+        "or ask for less: it can never fit as it is"
+    };
+    format!(
+        "Queue {queue} uses {used} on partition {partition}, its maximum is {limit}, and this \
+         needs {needs}. {fix}, {otherwise}."
+    )
+}
+
+fn no_room(partition: &str, request: &Amounts, census: &Census, particular: bool) -> String {
+    let full = if particular {
+        "without room, with its host port taken, or not the node that it names"
+    } else {
+        "without room"
+    };
+    let counts = [
+        (census.eligible, full),
+        (census.tainted, "with a taint that it doesn't tolerate"),
+        (
+            census.unselected,
+            "not matching its node selector or affinity",
+        ),
+        (
+            census.lacking_resource,
+            "lacking a resource that it asks for",
+        ),
+        (
+            census.without_shuffle_service,
+            "without the shuffle service",
+        ),
+    ];
+    let nodes: Vec<String> = (counts.iter().filter(|(count, _)| *count > 0))
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    let nodes = if nodes.is_empty() {
+        "it has none".to_owned()
+    } else {
+        nodes.join(", ")
+    };
+    let fix = if census.eligible > 0 {
+        "Add nodes, or wait for work to end"
+    } else {
+        "Add a node that suits it, or change what it asks for"
+    };
+    format!("No node of partition {partition} can take {request}: {nodes}. {fix}.")
+}

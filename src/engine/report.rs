@@ -1,0 +1,263 @@
+//! The accounts as people see them, for status and metrics.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Engine;
+use super::amounts::{Amounts, CPU, MEMORY};
+use super::config::{ANY_PARTITION, Capacity, Share};
+use super::nodes::PartitionId;
+use super::reason::setting;
+use super::tree::{Finding, Origin, QueueId, ROOT_ID};
+
+/// YARN's tolerance for the sum of siblings' percentages.
+const PERCENT_TOLERANCE: f64 = 0.05;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueueReport {
+    pub path: Arc<str>,
+    /// It is no longer a declared leaf, and only finishes the work that it had.
+    pub remnant: bool,
+    pub leaf: bool,
+    pub active_apps: usize,
+    /// Admitted, but held by `max_parallel_apps` or a driver limit.
+    pub waiting_apps: usize,
+    /// The partitions that it may use or does.
+    pub partitions: BTreeMap<Arc<str>, QueueUsage>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct QueueUsage {
+    pub guaranteed: Amounts,
+    pub maximum: Amounts,
+    pub used: Amounts,
+    pub pending: Amounts,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionReport {
+    pub name: Arc<str>,
+    /// Those that count towards the total.
+    pub nodes: usize,
+    /// Its own, but not ready, cordoned or tainted.
+    pub unusable_nodes: usize,
+    /// How many nodes that its selector matches belong to each partition that comes before it.
+    pub lost_nodes: BTreeMap<Arc<str>, usize>,
+    pub total: Amounts,
+    pub used: Amounts,
+    pub pending: Amounts,
+}
+
+impl Engine {
+    /// Parents come before their children.
+    pub fn queue_reports(&self) -> Vec<QueueReport> {
+        let queues = &self.tree.queues;
+        let mut reports: Vec<QueueReport> =
+            (0..queues.len()).map(|id| self.queue_report(id)).collect();
+        for (id, queue) in queues.iter().enumerate().rev() {
+            if let Some(parent) = queue.parent {
+                reports[parent].active_apps += reports[id].active_apps;
+                reports[parent].waiting_apps += reports[id].waiting_apps;
+            }
+            for partition in self.live_partitions() {
+                let Some(finding) = self.check_sum(id, partition) else {
+                    continue;
+                };
+                for &concerned in queue.children.iter().chain([&id]) {
+                    reports[concerned].findings.push(finding.clone());
+                }
+            }
+        }
+        reports
+    }
+
+    /// Declared queues that are not in use, each with the ancestor that is missing.
+    pub fn orphaned_queues(&self) -> &BTreeMap<String, String> {
+        &self.tree.orphans
+    }
+
+    pub fn partition_reports(&self) -> Vec<PartitionReport> {
+        let amounts = |resources| self.nodes.dimensions.amounts(resources);
+        let accounts = &self.tree.queues[ROOT_ID].accounts;
+        let mut reports: Vec<PartitionReport> = (self.nodes.partitions.iter().zip(accounts))
+            .map(|(partition, account)| PartitionReport {
+                name: Arc::clone(&partition.name),
+                nodes: partition.nodes,
+                unusable_nodes: 0,
+                lost_nodes: BTreeMap::new(),
+                total: amounts(account.bounds.total),
+                used: amounts(account.used),
+                pending: amounts(account.pending),
+            })
+            .collect();
+        for node in self.nodes.iter() {
+            reports[node.partition].unusable_nodes += 1;
+            let winner = &self.nodes.partitions[node.partition].name;
+            for loser in self.nodes.selecting(node).skip(1) {
+                *reports[loser]
+                    .lost_nodes
+                    .entry(Arc::clone(winner))
+                    .or_default() += 1;
+            }
+        }
+        reports.iter_mut().for_each(|r| r.unusable_nodes -= r.nodes);
+        self.live_partitions().map(|p| reports[p].clone()).collect()
+    }
+
+    fn live_partitions(&self) -> impl Iterator<Item = PartitionId> {
+        let partitions = &self.nodes.partitions;
+        (0..partitions.len()).filter(|&p| partitions[p].config.is_some())
+    }
+
+    fn queue_report(&self, id: QueueId) -> QueueReport {
+        let queue = &self.tree.queues[id];
+        let amounts = |resources| self.nodes.dimensions.amounts(resources);
+        let partitions = (self.nodes.partitions.iter().zip(&queue.accounts))
+            .filter(|(p, a)| (a.accessible && p.config.is_some()) || a.used.memory() > 0)
+            .map(|(partition, account)| {
+                let usage = QueueUsage {
+                    guaranteed: amounts(account.bounds.guaranteed),
+                    maximum: amounts(account.bounds.maximum),
+                    used: amounts(account.used),
+                    pending: amounts(account.pending),
+                };
+                (Arc::clone(&partition.name), usage)
+            });
+        QueueReport {
+            path: Arc::clone(&queue.path),
+            remnant: queue.origin == Origin::Remnant,
+            leaf: self.tree.is_leaf(id),
+            active_apps: queue.leaf.active,
+            waiting_apps: queue.leaf.admitted - queue.leaf.active,
+            partitions: partitions.collect(),
+            findings: self.check_settings(id),
+        }
+    }
+
+    /// YARN refuses siblings that don't sum to 100%. They arrive here one at a time, so we say so.
+    fn check_sum(&self, parent: QueueId, partition: PartitionId) -> Option<Finding> {
+        let queue = &self.tree.queues[parent];
+        let (mut percent, mut absolute, mut weighted) = (0.0, 0_i64, false);
+        for &child in &queue.children {
+            let share = match &self.tree.queues[child].accounts[partition].quota.capacity {
+                Some(Capacity::Uniform(share)) => Some(share),
+                Some(Capacity::Vector(parts)) => parts.get(MEMORY),
+                None => None,
+            };
+            match share {
+                Some(Share::Percent(n)) => percent += n,
+                Some(Share::Absolute(bytes)) => absolute = absolute.saturating_add(*bytes),
+                Some(Share::Weight(_)) => weighted = true,
+                None => {}
+            }
+        }
+        let (path, name) = (&queue.path, &self.nodes.partitions[partition].name);
+        let field = setting(name, "capacity");
+        let available = self
+            .nodes
+            .dimensions
+            .amounts(queue.accounts[partition].bounds.guaranteed);
+        let shown = (percent * 1e6).round() / 1e6;
+        let (reason, sum, effect) = if percent > 100.0 + PERCENT_TOLERANCE {
+            (
+                "CapacityOvercommitted",
+                format!("{shown}%"),
+                "each is scaled down".to_owned(),
+            )
+        } else if absolute > available.memory {
+            let effect = format!(
+                "each is scaled down to share {}",
+                super::show(MEMORY, available.memory)
+            );
+            (
+                "CapacityOvercommitted",
+                super::show(MEMORY, absolute),
+                effect,
+            )
+        } else if percent > 0.0 && percent < 100.0 - PERCENT_TOLERANCE && !weighted {
+            (
+                "CapacityUndercommitted",
+                format!("{shown}%"),
+                "the rest of 100% is guaranteed to nobody".to_owned(),
+            )
+        } else {
+            return None;
+        };
+        let message = format!(
+            "The capacities under {path} on partition {name} sum to {sum}, so {effect}. Adjust their {field}."
+        );
+        Some(Finding { reason, message })
+    }
+
+    fn check_settings(&self, id: QueueId) -> Vec<Finding> {
+        let queue = &self.tree.queues[id];
+        let mut findings = Vec::new();
+        let mut find = |reason, message| findings.push(Finding { reason, message });
+        let live = |name: &str| {
+            self.live_partitions()
+                .find(|&p| &*self.nodes.partitions[p].name == name)
+        };
+        let entries = || queue.config.partitions.iter().flatten();
+        for (name, quota) in entries().filter(|(name, _)| *name != ANY_PARTITION) {
+            let Some(partition) = live(name) else {
+                let message = format!(
+                    "spec.partitions.{name} names no valid NodePartition. Create it, or remove the entry."
+                );
+                find("UnknownPartition", message);
+                continue;
+            };
+            let parent = queue
+                .parent
+                .filter(|&p| p != ROOT_ID)
+                .map(|p| &self.tree.queues[p]);
+            let bare = parent.filter(|p| p.accounts[partition].quota.capacity.is_none());
+            if let Some(parent) = bare.filter(|_| quota.capacity.is_some()) {
+                let field = setting(name, "capacity");
+                let message = format!(
+                    "{field} is a share of nothing. Set it on Queue {} too.",
+                    parent.path
+                );
+                find("ParentHasNoCapacity", message);
+            }
+        }
+        let defaults = [
+            ("defaultPartition", &queue.config.default_partition),
+            (
+                "defaultDriverPartition",
+                &queue.config.default_driver_partition,
+            ),
+        ];
+        for (field, name) in defaults {
+            let unusable =
+                |name: &&String| live(name).is_none_or(|p| !queue.accounts[p].accessible);
+            if let Some(name) = name.as_ref().filter(unusable) {
+                let message = format!(
+                    "spec.{field} is {name}, which the queue can't use. It needs a NodePartition of \
+                     that name, and spec.partitions.{name}."
+                );
+                find("PartitionNotAccessible", message);
+            }
+        }
+        let quotas = entries()
+            .map(|(_, quota)| quota)
+            .chain([&queue.config.quota]);
+        for capacity in quotas.flat_map(|quota| [&quota.capacity, &quota.maximum]) {
+            let Some(Capacity::Vector(parts)) = capacity else {
+                continue;
+            };
+            for name in parts
+                .keys()
+                .filter(|n| self.nodes.dimensions.names().all(|d| d != *n))
+            {
+                let message = format!(
+                    "{name} is not counted: all capacities together may name {} resources besides \
+                     {MEMORY} and {CPU}. Name fewer.",
+                    super::MAX_EXTENDED
+                );
+                find("TooManyResources", message);
+            }
+        }
+        findings
+    }
+}

@@ -1,0 +1,231 @@
+//! Which partition a request goes to, and what it will be charged there.
+
+use std::sync::Arc;
+
+use super::Engine;
+use super::allocation::{Allocation, Source};
+use super::amounts::{Amounts, CPU, MEMORY, MIB};
+use super::apps::AppId;
+use super::containers::State;
+use super::nodes::{DEFAULT_ID, PartitionId};
+use super::reason::{PartitionProblem, Reason};
+use super::resources::Resources;
+use super::shapes::Demand;
+use super::tree::QueueId;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Route {
+    pub partition: PartitionId,
+    pub charge: Resources,
+    /// Nobody named the partition: it stands in for an empty default partition.
+    pub redirected: bool,
+}
+
+/// Where a container would go, and the sizes allowed there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Preview {
+    pub queue: Arc<str>,
+    pub partition: Arc<str>,
+    pub allocation: Allocation,
+    /// Why it goes to a partition that nobody named.
+    pub redirect: Option<String>,
+}
+
+impl Engine {
+    /// Answers for a container that has yet to be built, so `demand`'s request is not looked at.
+    pub fn preview(&self, queue: Option<&str>, demand: &Demand) -> Result<Preview, Reason> {
+        let queue = self.tree.resolve(queue)?;
+        let (partition, redirected) = self.choose_partition(queue, demand, None)?;
+        Ok(Preview {
+            queue: Arc::clone(&self.tree.queues[queue].path),
+            partition: Arc::clone(&self.nodes.partitions[partition].name),
+            allocation: self.allocation(queue, partition, demand),
+            redirect: redirected.then(|| self.describe_redirect(queue, partition)),
+        })
+    }
+
+    pub(super) fn describe_redirect(&self, queue: QueueId, partition: PartitionId) -> String {
+        format!(
+            "The job names no partition and the default partition has no nodes, so it runs on {}, \
+             the only partition with nodes where queue {} has a guarantee.",
+            self.nodes.partitions[partition].name, self.tree.queues[queue].path
+        )
+    }
+
+    pub(super) fn route(
+        &self,
+        app: AppId,
+        queue: QueueId,
+        demand: &Demand,
+    ) -> Result<Route, Reason> {
+        let home = self.home_partition(app, queue);
+        let (partition, redirected) = self.choose_partition(queue, demand, home)?;
+        let allocation = self.allocation(queue, partition, demand);
+        let charge =
+            (allocation.charge(&demand.request)).map_err(Reason::ExceedsMaximumAllocation)?;
+        // One node may have the memory and another the cores, and neither do.
+        let mut sizes = self
+            .reach(partition, demand)
+            .flat_map(|p| self.nodes.suitable_sizes(p, demand));
+        let elastic = self.nodes.partitions[partition].scales_to().is_some();
+        if let Some(mut largest) = sizes.next().filter(|_| !elastic) {
+            let mut fits = demand.request.fits_in(largest);
+            for size in sizes {
+                fits |= demand.request.fits_in(size);
+                largest = largest.max(size);
+            }
+            if !fits {
+                return Err(Reason::NoNodeLargeEnough {
+                    partition: Arc::clone(&self.nodes.partitions[partition].name),
+                    request: demand.request.clone(),
+                    largest: largest.clone(),
+                });
+            }
+        }
+        let mut vector = self.nodes.dimensions.vector(&charge);
+        vector[0] = vector[0].max(1);
+        Ok(Route {
+            partition,
+            charge: vector,
+            redirected,
+        })
+    }
+
+    /// The partition itself, then those that the container may borrow. A driver never borrows,
+    /// since taking the room back would end its application.
+    pub(super) fn reach(
+        &self,
+        partition: PartitionId,
+        demand: &Demand,
+    ) -> impl Iterator<Item = PartitionId> + use<'_> {
+        let borrows = partition == DEFAULT_ID && !demand.driver;
+        let all = self.nodes.partitions.iter().enumerate();
+        let shared = all.filter(move |(_, p)| borrows && p.is_shared() && p.nodes > 0);
+        std::iter::once(partition).chain(shared.map(|(id, _)| id))
+    }
+
+    /// Where a running driver that named no partition went. The rest of its job goes there too.
+    fn home_partition(&self, app: AppId, queue: QueueId) -> Option<PartitionId> {
+        let driver = &self.containers[self.apps[app].driver?];
+        let named = self.named_partition(queue, &self.shapes[driver.shape]);
+        match driver.state {
+            State::Placed(placed) if named.is_none() => Some(placed.partition),
+            _ => None,
+        }
+    }
+
+    fn named_partition<'a>(&'a self, queue: QueueId, demand: &'a Demand) -> Option<&'a str> {
+        let config = &self.tree.queues[queue].config;
+        let for_drivers = config
+            .default_driver_partition
+            .as_ref()
+            .filter(|_| demand.driver);
+        let named = demand.partition.as_ref().or(for_drivers);
+        named
+            .or(config.default_partition.as_ref())
+            .map(String::as_str)
+    }
+
+    fn choose_partition(
+        &self,
+        queue: QueueId,
+        demand: &Demand,
+        home: Option<PartitionId>,
+    ) -> Result<(PartitionId, bool), Reason> {
+        let partitions = &self.nodes.partitions;
+        let accounts = &self.tree.queues[queue].accounts;
+        let refuse = |partition: &str, problem| Reason::Partition {
+            queue: Arc::clone(&self.tree.queues[queue].path),
+            partition: partition.into(),
+            problem,
+        };
+        let usable =
+            |p: PartitionId| partitions[p].nodes > 0 || partitions[p].scales_to().is_some();
+        let home = home.filter(|&p| partitions[p].config.is_some());
+        let named = self.named_partition(queue, demand);
+        let partition = match (named, home) {
+            (Some(name), _) => (self.nodes.partition_id(name))
+                .filter(|&p| partitions[p].config.is_some())
+                .ok_or_else(|| refuse(name, PartitionProblem::Unknown))?,
+            (None, Some(home)) => home,
+            (None, None) if usable(DEFAULT_ID) => DEFAULT_ID,
+            (None, None) => {
+                let guaranteed = |&p: &PartitionId| {
+                    let elastic = partitions[p].scales_to().is_some();
+                    usable(p)
+                        && (accounts[p].bounds.share > 0.0
+                            || elastic && self.share_at_full_size(queue, p) > 0.0)
+                };
+                let candidates: Vec<PartitionId> =
+                    (0..partitions.len()).filter(guaranteed).collect();
+                if let [only] = candidates[..] {
+                    return Ok((only, true));
+                }
+                let names = |ids: &mut dyn Iterator<Item = PartitionId>| {
+                    ids.map(|p| Arc::clone(&partitions[p].name)).collect()
+                };
+                let problem = PartitionProblem::NoStandIn {
+                    guaranteed: names(&mut candidates.into_iter()),
+                    with_nodes: names(&mut (0..partitions.len()).filter(|&p| usable(p))),
+                    tainted: self.nodes.uncounted(DEFAULT_ID),
+                };
+                return Err(refuse(&partitions[DEFAULT_ID].name, problem));
+            }
+        };
+        let name = &partitions[partition].name;
+        if !accounts[partition].accessible {
+            return Err(refuse(name, PartitionProblem::NotAccessible));
+        }
+        if !self.reach(partition, demand).any(usable) {
+            let tainted = self.nodes.uncounted(partition);
+            return Err(refuse(name, PartitionProblem::Empty { tainted }));
+        }
+        Ok((partition, false))
+    }
+
+    fn share_at_full_size(&self, queue: QueueId, partition: PartitionId) -> f64 {
+        self.bounds_at(partition, self.full_size(partition))[queue].share
+    }
+
+    /// The most that adding nodes could make of the partition.
+    pub(super) fn full_size(&self, partition: PartitionId) -> Resources {
+        let partition = &self.nodes.partitions[partition];
+        let stated = partition
+            .scales_to()
+            .map(|s| self.nodes.dimensions.vector(&s.total));
+        Resources::from_fn(|d| match stated {
+            Some(stated) if stated[d] > 0 => stated[d].max(partition.total[d]),
+            _ => Resources::BOUNDLESS[d],
+        })
+    }
+
+    pub(super) fn rounding(&self) -> Allocation {
+        let minimum = self.calculator.minimum;
+        Allocation {
+            minimum: Amounts::new(minimum[0], minimum[1]),
+            ..Allocation::default()
+        }
+    }
+
+    fn allocation(&self, _queue: QueueId, id: PartitionId, demand: &Demand) -> Allocation {
+        let mut allocation = self.rounding();
+        for (resource, &amount) in &self.config.cluster.maximum_allocation {
+            allocation.limit(resource, amount, &Source::Cluster);
+        }
+        let partition = &self.nodes.partitions[id];
+        let source = Source::LargestNode(partition.name.to_string());
+        let planned = partition.scales_to().map(|s| &s.largest_node);
+        for resource in [MEMORY, CPU] {
+            let live = self
+                .reach(id, demand)
+                .flat_map(|p| self.nodes.sizes(p, demand));
+            let largest = live.chain(planned).map(|size| size.get(resource)).max();
+            let unbounded = planned.is_some_and(|size| size.get(resource) == 0);
+            if let Some(largest) = largest.filter(|_| !unbounded) {
+                let odd_bytes = if resource == MEMORY { largest % MIB } else { 0 };
+                allocation.limit(resource, largest - odd_bytes, &source);
+            }
+        }
+        allocation
+    }
+}

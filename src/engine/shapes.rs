@@ -1,0 +1,80 @@
+//! What containers need, stored once for all that need the same.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use slotmap::{SlotMap, new_key_type};
+
+use super::amounts::Amounts;
+use super::filter::{HostPort, NodeFilter};
+
+new_key_type! { pub(super) struct ShapeId; }
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Demand {
+    /// As the kubelet counts it, before rounding.
+    pub request: Amounts,
+    pub ports: Vec<HostPort>,
+    pub filter: NodeFilter,
+    /// The partition that it names.
+    pub partition: Option<String>,
+    /// It is its application's master.
+    pub driver: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Shapes {
+    /// Each with the number of its users.
+    shapes: SlotMap<ShapeId, (Arc<Demand>, usize)>,
+    ids: FxHashMap<Arc<Demand>, ShapeId>,
+    /// The node labels that some shape reads, and how many times.
+    labels: BTreeMap<String, usize>,
+    pub labels_changed: bool,
+}
+
+impl Shapes {
+    pub fn acquire(&mut self, demand: &Demand) -> ShapeId {
+        if let Some(&id) = self.ids.get(demand) {
+            self.shapes[id].1 += 1;
+            return id;
+        }
+        for label in demand.filter.class_labels() {
+            let readers = self.labels.entry(label.to_owned()).or_default();
+            self.labels_changed |= *readers == 0;
+            *readers += 1;
+        }
+        let demand = Arc::new(demand.clone());
+        let id = self.shapes.insert((Arc::clone(&demand), 1));
+        self.ids.insert(demand, id);
+        id
+    }
+
+    pub fn release(&mut self, id: ShapeId) {
+        self.shapes[id].1 -= 1;
+        if self.shapes[id].1 > 0 {
+            return;
+        }
+        let Some((demand, _)) = self.shapes.remove(id) else {
+            return;
+        };
+        self.ids.remove(&demand);
+        for label in demand.filter.class_labels() {
+            match self.labels.get_mut(label) {
+                Some(readers) if *readers > 1 => *readers -= 1,
+                _ => drop(self.labels.remove(label)),
+            }
+        }
+    }
+
+    pub fn labels(&self) -> BTreeSet<String> {
+        self.labels.keys().cloned().collect()
+    }
+}
+
+impl std::ops::Index<ShapeId> for Shapes {
+    type Output = Demand;
+    fn index(&self, id: ShapeId) -> &Demand {
+        &self.shapes[id].0
+    }
+}
