@@ -6,7 +6,9 @@
 mod api;
 mod cli;
 mod engine;
+mod scheduler;
 mod shuffle;
 mod spark;
+mod web;
 
 pub use cli::run;

@@ -1,6 +1,14 @@
 //! The custom resources, their validation, and their translation to the engine's types.
 
 pub mod application;
+pub mod condition;
+pub mod crds;
+pub mod field;
 pub mod labels;
+pub mod node;
+pub mod partition;
+pub mod pod;
 pub mod quantity;
+pub mod queue;
+mod selector;
 pub mod terms;

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::engine::{Amounts, CPU, MEMORY, MIB};
 
-/// No amount is larger, so that sums over a million containers can't overflow.
-const LIMIT: i128 = 1 << 60;
+const LIMIT: i64 = 1 << 60;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -39,8 +38,18 @@ pub fn parse(resource: &str, text: &str) -> Result<i64, Error> {
         None if tens < 0 => Some(1),
         power => power.and_then(|power| scaled.checked_mul(power)),
     };
-    let amount = amount.filter(|&n| n <= LIMIT).ok_or_else(too_large)?;
-    i64::try_from(amount).map_err(|_| too_large())
+    let amount = amount.and_then(|n| i64::try_from(n).ok());
+    amount.filter(|&n| n <= LIMIT).ok_or_else(too_large)
+}
+
+/// Quantities that the API server has accepted. One too large to read counts as the limit.
+pub fn amounts(quantities: &BTreeMap<String, String>) -> Amounts {
+    let mut amounts = Amounts::default();
+    for (resource, text) in quantities {
+        let absurd = if text.starts_with('-') { 0 } else { LIMIT };
+        amounts.set(resource, parse(resource, text).unwrap_or(absurd));
+    }
+    amounts
 }
 
 /// The powers of two and of ten that a suffix stands for.

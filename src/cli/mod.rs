@@ -1,9 +1,61 @@
 //! The command line.
 
+mod daemon;
+mod operator;
+
+use std::io::Write;
 use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::{api, shuffle};
+
+/// YARN's capacity scheduling for Spark on Kubernetes
+#[derive(Debug, Parser)]
+#[command(name = "bobbin", version)]
+enum Command {
+    /// Run the scheduler and the Spark controller against the current kubeconfig
+    Operator {
+        #[command(flatten)]
+        options: operator::Options,
+        #[command(flatten)]
+        logging: daemon::Logging,
+    },
+    /// Remove ended applications' shuffle files from this node
+    ShuffleCleaner {
+        #[command(flatten)]
+        options: shuffle::Options,
+        #[command(flatten)]
+        logging: daemon::Logging,
+    },
+    /// Print the CustomResourceDefinitions
+    Crds,
+}
 
 /// Runs the command that the process's arguments name.
 #[must_use]
 pub fn run() -> ExitCode {
-    ExitCode::SUCCESS
+    let result = match Command::parse() {
+        Command::Operator { options, logging } => {
+            daemon::run(&logging, async |client| operator::run(client, options).await)
+        }
+        Command::ShuffleCleaner { options, logging } => {
+            daemon::run(&logging, async |client| shuffle::run(client, options).await)
+        }
+        Command::Crds => crds(),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn crds() -> anyhow::Result<()> {
+    for (_, yaml) in api::crds::render()? {
+        write!(std::io::stdout(), "---\n{yaml}")?;
+    }
+    Ok(())
 }

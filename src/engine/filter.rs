@@ -81,7 +81,7 @@ pub(super) fn tolerates(tolerations: &[Toleration], taints: &[Taint]) -> bool {
 }
 
 impl Requirement {
-    pub(super) fn holds(&self, name: &str, labels: &BTreeMap<String, String>) -> bool {
+    pub fn holds(&self, name: &str, labels: &BTreeMap<String, String>) -> bool {
         let value = match &self.subject {
             Subject::Label(key) => labels.get(key).map(String::as_str),
             Subject::Name => Some(name),

@@ -54,6 +54,7 @@ pub use pass::Decision;
 pub use reason::Reason;
 pub use report::{PartitionReport, QueueReport, QueueUsage};
 pub use resources::MAX_EXTENDED;
+pub use routing::Preview;
 pub use shapes::Demand;
 pub use tree::Finding;
 
@@ -80,6 +81,7 @@ pub struct Engine {
     lanes: Vec<[lanes::Lane; 2]>,
     /// The derived state must be rebuilt before it is next read.
     stale: bool,
+    revision: u64,
 }
 
 impl Default for Engine {
@@ -99,6 +101,7 @@ impl Default for Engine {
             gate: admission::Gate::default(),
             lanes: Vec::new(),
             stale: true,
+            revision: 0,
             config,
         };
         engine.settle();
@@ -153,8 +156,14 @@ impl Engine {
         self.activate_applications();
     }
 
+    /// Rises whenever `preview` may have other answers.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
     fn rebuild(&mut self) {
         self.stale = false;
+        self.revision += 1;
         self.nodes.topology_changed = false;
         self.tree = tree::Tree::new(&self.config, &self.nodes.partitions);
         self.users.clear();

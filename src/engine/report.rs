@@ -42,8 +42,8 @@ pub struct PartitionReport {
     pub nodes: usize,
     /// Its own, but not ready, cordoned or tainted.
     pub unusable_nodes: usize,
-    /// How many nodes that its selector matches belong to each partition that comes before it.
-    pub lost_nodes: BTreeMap<Arc<str>, usize>,
+    pub exclusive: bool,
+    pub findings: Vec<Finding>,
     pub total: Amounts,
     pub used: Amounts,
     pub pending: Amounts,
@@ -85,23 +85,40 @@ impl Engine {
                 name: Arc::clone(&partition.name),
                 nodes: partition.nodes,
                 unusable_nodes: 0,
-                lost_nodes: BTreeMap::new(),
+                exclusive: !partition.is_shared(),
+                findings: Vec::new(),
                 total: amounts(account.bounds.total),
                 used: amounts(account.used),
                 pending: amounts(account.pending),
             })
             .collect();
+        let mut overlaps: BTreeMap<(PartitionId, PartitionId), usize> = BTreeMap::new();
         for node in self.nodes.iter() {
             reports[node.partition].unusable_nodes += 1;
-            let winner = &self.nodes.partitions[node.partition].name;
             for loser in self.nodes.selecting(node).skip(1) {
-                *reports[loser]
-                    .lost_nodes
-                    .entry(Arc::clone(winner))
-                    .or_default() += 1;
+                *overlaps.entry((loser, node.partition)).or_default() += 1;
             }
         }
-        reports.iter_mut().for_each(|r| r.unusable_nodes -= r.nodes);
+        for ((loser, winner), nodes) in overlaps {
+            let (first, second) = (&reports[winner].name, &reports[loser].name);
+            let message = format!(
+                "{nodes} nodes match both {first} and {second}, and belong to {first}. Narrow one spec.nodeSelector."
+            );
+            let finding = Finding { reason: "OverlappingSelectors", message };
+            reports[winner].findings.push(finding.clone());
+            reports[loser].findings.push(finding);
+        }
+        for (report, partition) in reports.iter_mut().zip(&self.nodes.partitions) {
+            report.unusable_nodes -= report.nodes;
+            if report.nodes == 0 && partition.scales_to().is_none() {
+                let message = format!(
+                    "No node counts towards it; {} are not ready, cordoned or tainted. Check \
+                     spec.nodeSelector and spec.tolerations.",
+                    report.unusable_nodes
+                );
+                report.findings.push(Finding { reason: "EmptyPartition", message });
+            }
+        }
         self.live_partitions().map(|p| reports[p].clone()).collect()
     }
 

@@ -1,0 +1,133 @@
+//! Values that several resources share, and what is said when one is wrong.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::quantity;
+use crate::engine::{Amounts, CPU, MEMORY, MIB};
+
+/// A bad value: the field, then the value and the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct Invalid {
+    pub field: String,
+    pub problem: String,
+}
+
+impl Invalid {
+    pub fn new(field: impl Into<String>, problem: impl Display) -> Self {
+        Self {
+            field: field.into(),
+            problem: problem.to_string(),
+        }
+    }
+}
+
+/// Reads a resource's `spec`, which may be absent.
+pub fn read_spec<T: DeserializeOwned + Default>(spec: &Value) -> Result<T, Invalid> {
+    if spec.is_null() {
+        return Ok(T::default());
+    }
+    serde_path_to_error::deserialize(spec).map_err(|error| {
+        let field = format!("spec.{}", error.path());
+        Invalid::new(field.trim_end_matches('.'), error.into_inner())
+    })
+}
+
+/// Adds a CEL rule to a schema.
+pub fn rule(rule: &str, message: &str) -> impl FnMut(&mut Schema) + use<> {
+    let rule = json!({"rule": rule, "message": message});
+    move |schema| {
+        let rules = schema.ensure_object().entry("x-kubernetes-validations");
+        if let Value::Array(rules) = rules.or_insert(json!([])) {
+            rules.push(rule.clone());
+        }
+    }
+}
+
+/// Quantities by resource name, such as `{memory: 8Gi, cpu: 4}`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Quantities(pub BTreeMap<String, IntOrString>);
+
+impl JsonSchema for Quantities {
+    fn schema_name() -> Cow<'static, str> {
+        "Quantities".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let mut schema = json_schema!({
+            "type": "object",
+            "maxProperties": 16,
+            "additionalProperties": {"x-kubernetes-int-or-string": true},
+        });
+        rule(
+            "!has(self.memory) || (type(self.memory) == string && self.memory.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$'))",
+            "memory needs a Kubernetes unit, such as 512Mi or 4Gi",
+        )(&mut schema);
+        rule(
+            "!has(self.cpu) || (type(self.cpu) == string ? self.cpu.matches('^[0-9]*[.]?[0-9]+m?$') : self.cpu >= 0)",
+            "cpu must be a number of cores, such as 4 or 500m",
+        )(&mut schema);
+        rule(
+            "!has(self.vcores) && !has(self.cores) && !has(self.cpus)",
+            "the resource for cores is named cpu",
+        )(&mut schema);
+        schema
+    }
+}
+
+impl Quantities {
+    /// Each in the engine's units. `field` is where these stand.
+    pub fn read(&self, field: &str) -> Result<BTreeMap<String, i64>, Invalid> {
+        let read = |(resource, value): (&String, &IntOrString)| {
+            let text = match value {
+                IntOrString::Int(n) => n.to_string(),
+                IntOrString::String(text) => text.clone(),
+            };
+            let amount = amount(resource, &text);
+            let amount = amount.map_err(|problem| Invalid::new(format!("{field}.{resource}"), problem))?;
+            Ok((resource.clone(), amount))
+        };
+        self.0.iter().map(read).collect()
+    }
+
+    pub fn amounts(&self, field: &str) -> Result<Amounts, Invalid> {
+        let mut amounts = Amounts::default();
+        for (resource, amount) in self.read(field)? {
+            amounts.set(&resource, amount);
+        }
+        Ok(amounts)
+    }
+}
+
+pub fn check_resource(name: &str) -> Result<(), String> {
+    let known = [MEMORY, CPU, "ephemeral-storage"].contains(&name);
+    if known || name.starts_with("hugepages-") || name.contains('/') {
+        Ok(())
+    } else {
+        Err(format!("{name:?} is not a resource; write memory, cpu, or a name like nvidia.com/gpu"))
+    }
+}
+
+/// A quantity that an administrator wrote. YARN's bare megabytes would read as bytes, so they are
+/// refused rather than taken.
+pub fn amount(resource: &str, text: &str) -> Result<i64, String> {
+    check_resource(resource)?;
+    let amount = quantity::parse(resource, text).map_err(|error| error.to_string())?;
+    let bare = text.trim().ends_with(|c: char| c.is_ascii_digit());
+    if resource == MEMORY && amount != 0 && (bare || amount < MIB) {
+        return Err(format!("{text:?} would be read as bytes; write a unit, like 512Mi or 4Gi"));
+    }
+    Ok(amount)
+}

@@ -1,0 +1,60 @@
+//! A Node, as far as scheduling needs it.
+
+use k8s_openapi::api::core::v1::{self as core, Node};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+
+use super::pod::{ConditionView, ResourceList, slim_metadata};
+use super::quantity;
+use crate::engine::{NodeSpec, Taint};
+
+const PODS: &str = "pods";
+
+/// Decoding skips the rest, such as the list of images.
+#[derive(kube::Resource, Clone, Debug, Default, Deserialize)]
+#[resource(inherit = Node)]
+#[serde(default)]
+pub struct NodeView {
+    #[serde(deserialize_with = "slim_metadata")]
+    pub metadata: ObjectMeta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    unschedulable: bool,
+    taints: Vec<core::Taint>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    allocatable: ResourceList,
+    conditions: Vec<ConditionView>,
+}
+
+impl NodeView {
+    pub fn into_spec(self) -> NodeSpec {
+        let mut allocatable = quantity::amounts(&self.status.allocatable);
+        let max_pods = allocatable.other.remove(PODS).unwrap_or(0);
+        let hard = self.spec.taints.into_iter().filter(|t| t.effect != "PreferNoSchedule");
+        let mut taints: Vec<Taint> = hard
+            .map(|taint| Taint {
+                key: taint.key,
+                value: taint.value.unwrap_or_default(),
+                effect: taint.effect,
+            })
+            .collect();
+        taints.sort();
+        let ready = self.status.conditions.iter().any(ConditionView::is_ready);
+        NodeSpec {
+            labels: self.metadata.labels.unwrap_or_default(),
+            taints,
+            allocatable,
+            max_pods: usize::try_from(max_pods).unwrap_or(usize::MAX),
+            schedulable: ready && !self.spec.unschedulable && self.metadata.deletion_timestamp.is_none(),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! A Pod, as the facts that the scheduler acts on.
+
+mod needs;
+pub mod record;
+mod view;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::labels;
+use crate::engine::{AppSpec, Demand, Record};
+pub use needs::Aversion;
+pub use view::{ConditionView, PodView, ResourceList, slim_metadata};
+
+/// The longest name of a queue, user, partition or application that a pod may state, in bytes.
+const MAX_NAME: usize = 512;
+
+pub type Uid = Arc<str>;
+
+#[derive(Clone, Debug)]
+pub struct PodFacts {
+    pub uid: Uid,
+    pub namespace: String,
+    pub name: String,
+    pub life: Life,
+    pub node: Option<String>,
+    pub demand: Demand,
+    /// Present on the pods that name Bobbin as their scheduler.
+    pub claim: Option<Claim>,
+    /// Present on a bound pod of ours that we bound.
+    pub record: Option<Box<Record>>,
+    /// Present on an unbound pod of ours.
+    pub wait: Option<Box<Wait>>,
+    pub aversions: Vec<Aversion>,
+    /// It is a pod of the shuffle service, and ready.
+    pub serves_shuffle: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    Alive,
+    /// Being deleted. If it is bound, it still takes its room.
+    Terminating,
+    /// Succeeded or failed.
+    Finished,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub app: AppSpec,
+    pub executor: bool,
+    /// The pod that owns this executor.
+    pub owner: Option<Uid>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Wait {
+    pub version: String,
+    pub labels: BTreeMap<String, String>,
+    pub gated: bool,
+    pub obstacle: Option<Verdict>,
+    /// The reason in its `PodScheduled` condition.
+    pub shown: Option<String>,
+}
+
+/// Why a pod waits, as its condition gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+pub const UNSUPPORTED_CONSTRAINT: &str = "UnsupportedConstraint";
+
+impl PodView {
+    fn label(&self, key: &str) -> Option<&str> {
+        Some(self.metadata.labels.as_ref()?.get(key)?)
+    }
+
+    /// An annotation comes first, since it can hold what a label can't.
+    fn stated(&self, key: &str) -> Option<&str> {
+        let annotation = self.metadata.annotations.as_ref().and_then(|a| a.get(key));
+        let annotation = annotation.map(|text| text.trim()).filter(|text| !text.is_empty());
+        annotation.or(self.label(key)).filter(|text| !text.is_empty())
+    }
+
+    fn claim(&self, namespace: &str, uid: &str, executor: bool) -> Claim {
+        let owners = || self.metadata.owner_references.iter().flatten();
+        let owner = owners().find(|o| o.controller == Some(true)).or(owners().next());
+        let app = (self.stated(labels::APP))
+            .or(self.stated(labels::SPARK_APP))
+            .unwrap_or(owner.map_or(uid, |owner| &owner.uid));
+        let created = self.metadata.creation_timestamp.as_ref().map(|t| t.0.as_second());
+        Claim {
+            app: AppSpec {
+                name: record::qualify(namespace, app),
+                queue: self.stated(labels::QUEUE).map(str::to_owned),
+                user: self.stated(labels::USER).unwrap_or(namespace).to_owned(),
+                submitted: Duration::from_secs(created.and_then(|s| s.try_into().ok()).unwrap_or(0)),
+            },
+            executor,
+            owner: (owners().find(|o| executor && o.kind == "Pod")).map(|o| o.uid.as_str().into()),
+        }
+    }
+
+    fn obstacle(&self) -> Option<Verdict> {
+        let names = [labels::QUEUE, labels::USER, labels::PARTITION, labels::APP, labels::SPARK_APP];
+        if let Some(key) = names.into_iter().find(|key| self.stated(key).is_some_and(|v| v.len() > MAX_NAME)) {
+            let message = format!("The annotation {key} is longer than {MAX_NAME} bytes. Shorten it.");
+            return Some(Verdict { reason: "InvalidPod", message });
+        }
+        self.unsupported().map(|(what, fix)| Verdict {
+            reason: UNSUPPORTED_CONSTRAINT,
+            message: format!("It has {what}, which Bobbin can't honour. {fix}, or use another scheduler."),
+        })
+    }
+
+    pub fn into_facts(mut self) -> PodFacts {
+        let namespace = self.metadata.namespace.take().unwrap_or_default();
+        let uid: Uid = self.metadata.uid.take().unwrap_or_default().into();
+        let life = match (self.status.phase.as_str(), &self.metadata.deletion_timestamp) {
+            ("Succeeded" | "Failed", _) => Life::Finished,
+            (_, Some(_)) => Life::Terminating,
+            (_, None) => Life::Alive,
+        };
+        let node = Some(std::mem::take(&mut self.spec.node_name)).filter(|node| !node.is_empty());
+        let ours = self.spec.scheduler_name == labels::SCHEDULER;
+        let annotations = self.metadata.annotations.as_ref().filter(|_| ours && node.is_some());
+        let (record, recorded_driver) = annotations.and_then(|a| record::read(&namespace, a)).unzip();
+        let role = self.stated(labels::SPARK_ROLE);
+        let driver = ours && recorded_driver.unwrap_or(role == Some(labels::DRIVER));
+        let executor = !driver && role == Some(labels::EXECUTOR);
+        let mut demand = Demand {
+            request: self.request(),
+            ports: self.ports(),
+            driver,
+            ..Demand::default()
+        };
+        if ours {
+            demand.partition = self.stated(labels::PARTITION).map(str::to_owned);
+        }
+        let claim = ours.then(|| self.claim(&namespace, &uid, executor));
+        let serves_shuffle = self.label(labels::COMPONENT) == Some(labels::SHUFFLE_COMPONENT)
+            && life == Life::Alive
+            && self.status.conditions.iter().any(ConditionView::is_ready);
+        let aversions = self.aversions(&namespace);
+        let wait = (ours && node.is_none()).then(|| {
+            demand.filter = self.filter(self.stated(labels::NEEDS_SHUFFLE_SERVICE) == Some("true"));
+            let scheduled = self.status.conditions.iter().find(|c| c.kind == "PodScheduled");
+            Box::new(Wait {
+                gated: !self.spec.scheduling_gates.is_empty(),
+                obstacle: self.obstacle(),
+                shown: scheduled.map(|condition| condition.reason.clone()),
+                version: self.metadata.resource_version.take().unwrap_or_default(),
+                labels: self.metadata.labels.take().unwrap_or_default(),
+            })
+        });
+        PodFacts {
+            name: self.metadata.name.unwrap_or_default(),
+            record: record.map(Box::new),
+            uid,
+            namespace,
+            life,
+            node,
+            demand,
+            claim,
+            wait,
+            aversions,
+            serves_shuffle,
+        }
+    }
+}

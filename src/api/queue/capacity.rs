@@ -1,0 +1,154 @@
+//! The strings in which capacities are written: `50%`, `3w`, `memory=100Gi,cpu=40`.
+//!
+//! The API server checks their form with the rules here; the parsers have the last word.
+
+use std::collections::BTreeMap;
+
+use schemars::Schema;
+
+use crate::api::field::{self, rule};
+use crate::engine::{Capacity, MEMORY, Share};
+
+const MAX_WEIGHT: f64 = 10_000.0;
+const PERCENT: &str = "(100([.]0+)?|[0-9]{1,2}([.][0-9]+)?) *%";
+const WEIGHT: &str = "(10000|[0-9]{1,4}([.][0-9]+)?) *w";
+
+fn constrain(schema: &mut Schema, condition: &str, message: &str) {
+    schema.insert("maxLength".into(), 256.into());
+    rule(condition, message)(schema);
+}
+
+/// The pattern of a capacity whose relative parts are `relative`.
+fn pattern(relative: &str) -> String {
+    let memory = format!("memory *= *(0|[0-9]*[.]?[0-9]+([KMGTP]i|[MGTP])|{relative})");
+    let name = "(cpu|ephemeral-storage|hugepages-[A-Za-z0-9]+|[a-z0-9.-]+/[A-Za-z0-9._-]+)";
+    let other = format!("{name} *= *([0-9]*[.]?[0-9]+([KMGTP]i|[mkMGTP])?|{relative})");
+    format!("^ *({relative}|(({memory}|{other}) *(, *|$))+) *$")
+}
+
+pub fn guarantee_rule(schema: &mut Schema) {
+    let pattern = pattern(&format!("{PERCENT}|{WEIGHT}"));
+    constrain(
+        schema,
+        &format!("self.matches('{pattern}') && (!self.contains('=') || self.contains('memory'))"),
+        "capacity must be a percentage up to 100% (50%), a weight up to 10000 (3w), or a list that includes memory with a unit (memory=100Gi,cpu=40)",
+    );
+}
+
+pub fn maximum_rule(schema: &mut Schema) {
+    constrain(
+        schema,
+        &format!("self.matches('{}')", pattern(PERCENT)),
+        "maximumCapacity must be a percentage up to 100% (80%), or a list of resources (memory=200Gi,cpu=80); a weight can't be a maximum",
+    );
+}
+
+pub fn percent_rule(schema: &mut Schema) {
+    constrain(
+        schema,
+        &format!("self.matches('^ *{PERCENT} *$')"),
+        "maximumDriverShare must be a percentage up to 100%; YARN's 0.1 is 10%",
+    );
+}
+
+pub fn guarantee(text: &str) -> Result<Capacity, String> {
+    match parse(text)? {
+        Capacity::Vector(parts) if !parts.contains_key(MEMORY) => Err(format!(
+            "{text:?} guarantees no memory, and so nothing; add a part like memory=100Gi"
+        )),
+        capacity => Ok(capacity),
+    }
+}
+
+pub fn maximum(text: &str) -> Result<Capacity, String> {
+    let capacity = parse(text)?;
+    let weight = |share: &Share| matches!(share, Share::Weight(_));
+    let weighted = match &capacity {
+        Capacity::Uniform(share) => weight(share),
+        Capacity::Vector(parts) => parts.values().any(weight),
+    };
+    if weighted {
+        return Err(format!("{text:?} has a weight, which can't be a maximum; write a percentage, like 80%"));
+    }
+    Ok(capacity)
+}
+
+/// A percentage, as a fraction.
+pub fn fraction(text: &str) -> Result<f64, String> {
+    match relative(text) {
+        Some(Ok(Share::Percent(percent))) => Ok(percent / 100.0),
+        _ => Err(format!("{text:?} is not a percentage up to 100%; write it like 10%")),
+    }
+}
+
+fn parse(text: &str) -> Result<Capacity, String> {
+    if !text.contains('=') {
+        let forms = || format!("{text:?} is not a capacity; write it like 50%, 3w or memory=100Gi,cpu=40");
+        return relative(text).ok_or_else(forms)?.map(Capacity::Uniform);
+    }
+    let mut parts = BTreeMap::new();
+    for part in text.split(',').filter(|part| !part.trim().is_empty()) {
+        let (resource, value) = (part.split_once('='))
+            .ok_or_else(|| format!("{part:?} has no value; write each part like cpu=40"))?;
+        let resource = resource.trim();
+        field::check_resource(resource)?;
+        let share = relative(value).unwrap_or_else(|| field::amount(resource, value).map(Share::Absolute))?;
+        if parts.insert(resource.to_owned(), share).is_some() {
+            return Err(format!("{text:?} names {resource} twice; keep one"));
+        }
+    }
+    Ok(Capacity::Vector(parts))
+}
+
+/// `None` unless the text ends as a percentage or a weight does.
+fn relative(text: &str) -> Option<Result<Share, String>> {
+    let text = text.trim();
+    let (number, most, share): (_, _, fn(f64) -> Share) = match text.strip_suffix('%') {
+        Some(number) => (number, 100.0, Share::Percent),
+        None => (text.strip_suffix('w')?, MAX_WEIGHT, Share::Weight),
+    };
+    let number = number.trim().parse().ok().filter(|n| (0.0..=most).contains(n));
+    Some((number.map(share)).ok_or_else(|| format!("{text:?} is out of range; write a number from 0 to {most}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_each_form_however_it_is_spaced() {
+        assert_eq!(guarantee(" 0.005 %"), Ok(Capacity::Uniform(Share::Percent(0.005))));
+        assert_eq!(guarantee("3w"), Ok(Capacity::Uniform(Share::Weight(3.0))));
+        let parts = [
+            ("memory".to_owned(), Share::Absolute(100 << 30)),
+            ("cpu".to_owned(), Share::Weight(2.0)),
+            ("nvidia.com/gpu".to_owned(), Share::Percent(50.0)),
+        ];
+        assert_eq!(
+            guarantee("memory = 100Gi, cpu=2w,nvidia.com/gpu=50%,"),
+            Ok(Capacity::Vector(parts.into()))
+        );
+    }
+
+    #[test]
+    fn a_bad_capacity_is_refused_with_its_fix() {
+        for (text, fix) in [
+            ("50", "like 50%"),
+            ("", "like 50%"),
+            ("150%", "from 0 to 100"),
+            ("NaN%", "from 0 to 100"),
+            ("-1w", "from 0 to 10000"),
+            ("memory=10240", "write a unit"),
+            ("memory=4096m", "write a unit"),
+            ("memory=1Gi,vcores=2", "memory, cpu"),
+            ("memory=1Gi,cpu", "like cpu=40"),
+            ("memory=1Gi,memory=2Gi", "keep one"),
+            ("cpu=4", "add a part"),
+        ] {
+            let error = guarantee(text).unwrap_err();
+            assert!(error.contains(fix), "{text}: {error}");
+        }
+        assert!(maximum("memory=2w").unwrap_err().contains("percentage"));
+        assert!(fraction("0.1").unwrap_err().contains("like 10%"));
+    }
+}

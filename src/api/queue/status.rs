@@ -1,0 +1,87 @@
+//! What a Queue reports.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::quantity::{self, format_all};
+use crate::engine::{Amounts, MEMORY, QueueReport, QueueUsage};
+
+/// The queue's accounts, which include those of the queues below it. They may lag by a second.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QueueStatus {
+    /// Ready says whether the queue is in use. Warning is present while its settings, or its
+    /// siblings' together, are probably not what was meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// By the name of each partition that the queue may use or does.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub partitions: BTreeMap<String, PartitionUsage>,
+    /// Memory over all partitions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemorySummary>,
+    /// Applications that may be given nodes.
+    #[schemars(with = "Option<i64>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub active_applications: Option<usize>,
+    /// Applications that maxParallelApps or a driver limit holds.
+    #[schemars(with = "Option<i64>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_applications: Option<usize>,
+}
+
+/// Each is a map from resource name to quantity.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PartitionUsage {
+    /// What the queue's capacity comes to on the nodes that there are now.
+    pub guaranteed: BTreeMap<String, String>,
+    /// What its maximumCapacity comes to.
+    pub maximum: BTreeMap<String, String>,
+    /// The charges of its bound pods: their requests, rounded up to the minimum allocation.
+    pub used: BTreeMap<String, String>,
+    /// The charges of its waiting pods. Spark creates these in batches, so demand may be higher.
+    pub pending: BTreeMap<String, String>,
+}
+
+/// Memory over all partitions.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MemorySummary {
+    /// The sum of the guarantees.
+    pub guaranteed: String,
+    /// The sum of what is used.
+    pub used: String,
+    /// The sum of what is pending.
+    pub pending: String,
+}
+
+impl From<&QueueReport> for QueueStatus {
+    fn from(report: &QueueReport) -> Self {
+        let partitions = report.partitions.iter().map(|(name, usage)| {
+            let usage = PartitionUsage {
+                guaranteed: format_all(&usage.guaranteed),
+                maximum: format_all(&usage.maximum),
+                used: format_all(&usage.used),
+                pending: format_all(&usage.pending),
+            };
+            (name.to_string(), usage)
+        });
+        let memory = |of: fn(&QueueUsage) -> &Amounts| {
+            let each = report.partitions.values().map(|usage| of(usage).memory);
+            quantity::format(MEMORY, each.fold(0, i64::saturating_add))
+        };
+        Self {
+            conditions: Vec::new(),
+            partitions: partitions.collect(),
+            memory: Some(MemorySummary {
+                guaranteed: memory(|usage| &usage.guaranteed),
+                used: memory(|usage| &usage.used),
+                pending: memory(|usage| &usage.pending),
+            }),
+            active_applications: Some(report.active_apps),
+            waiting_applications: Some(report.waiting_apps),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Kubernetes' selectors and tolerations, as the engine's.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
+use crate::engine::{Operator, Requirement, Subject, Toleration};
+
+pub fn equalities(labels: Option<&BTreeMap<String, String>>) -> impl Iterator<Item = Requirement> {
+    labels.into_iter().flatten().map(|(key, value)| Requirement {
+        subject: Subject::Label(key.clone()),
+        operator: Operator::In(vec![value.clone()]),
+    })
+}
+
+/// `None` if the operator is unknown, or the values don't suit it.
+pub fn operator(name: &str, values: Option<&Vec<String>>) -> Option<Operator> {
+    Some(match (name, values.map_or(&[][..], Vec::as_slice)) {
+        ("In", values @ [_, ..]) => Operator::In(values.to_vec()),
+        ("NotIn", values @ [_, ..]) => Operator::NotIn(values.to_vec()),
+        ("Exists", []) => Operator::Exists,
+        ("DoesNotExist", []) => Operator::DoesNotExist,
+        ("Gt", [bound]) => Operator::GreaterThan(bound.parse().ok()?),
+        ("Lt", [bound]) => Operator::LessThan(bound.parse().ok()?),
+        _ => return None,
+    })
+}
+
+/// The error is the index of a malformed expression.
+pub fn labels(selector: &LabelSelector) -> Result<Vec<Requirement>, usize> {
+    let expressions = selector.match_expressions.iter().flatten().enumerate();
+    let expressions = expressions.map(|(at, expression)| {
+        Ok(Requirement {
+            subject: Subject::Label(expression.key.clone()),
+            operator: operator(&expression.operator, expression.values.as_ref()).ok_or(at)?,
+        })
+    });
+    equalities(selector.match_labels.as_ref()).map(Ok).chain(expressions).collect()
+}
+
+/// A malformed term matches no node, as in kube-scheduler; so does an empty one.
+pub fn node_terms(selector: &core::NodeSelector) -> Vec<Vec<Requirement>> {
+    let term = |term: &core::NodeSelectorTerm| {
+        let labels = term.match_expressions.iter().flatten();
+        let labels = labels.map(|r| (Subject::Label(r.key.clone()), r));
+        let fields = term.match_fields.iter().flatten().map(|r| (Subject::Name, r));
+        let requirement = |(subject, r): (Subject, &core::NodeSelectorRequirement)| {
+            let operator = operator(&r.operator, r.values.as_ref())?;
+            Some(Requirement { subject, operator })
+        };
+        labels.chain(fields).map(requirement).collect::<Option<_>>()
+    };
+    let terms = selector.node_selector_terms.iter();
+    terms.map(|t| term(t).unwrap_or_default()).collect()
+}
+
+/// `None` for an operator that we don't know, which then tolerates nothing.
+pub fn toleration(toleration: &core::Toleration) -> Option<Toleration> {
+    let stated = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+    Some(Toleration {
+        key: stated(&toleration.key),
+        value: match toleration.operator.as_deref() {
+            Some("Exists") => None,
+            None | Some("" | "Equal") => Some(toleration.value.clone().unwrap_or_default()),
+            Some(_) => return None,
+        },
+        effect: stated(&toleration.effect),
+    })
+}

@@ -1,0 +1,43 @@
+//! What the long-running commands share: logs, a client, and a clean stop.
+
+use std::io::IsTerminal;
+
+use anyhow::Context;
+use kube::Client;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
+
+#[derive(Debug, clap::Args)]
+pub struct Logging {
+    /// How to write logs. RUST_LOG sets their level
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Runs `work` against the current kubeconfig until it fails, or SIGINT or SIGTERM arrives.
+pub fn run(logging: &Logging, work: impl AsyncFnOnce(Client) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
+    let logs = (tracing_subscriber::fmt().with_env_filter(filter.from_env_lossy()))
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal());
+    match logging.log_format {
+        LogFormat::Text => logs.init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let mut terminate = signal(SignalKind::terminate())?;
+        let client = (Client::try_default().await).context("cannot find a cluster; set KUBECONFIG")?;
+        tokio::select! {
+            result = work(client) => result,
+            _ = terminate.recv() => Ok(()),
+            _ = tokio::signal::ctrl_c() => Ok(()),
+        }
+    })
+}

@@ -1,0 +1,35 @@
+//! `bobbin operator`: the scheduler, the Spark controller and their HTTP routes, in one process.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Context;
+use kube::Client;
+use prometheus::Registry;
+use tokio::net::TcpListener;
+use tracing::info;
+
+use crate::{scheduler, web};
+
+#[derive(Debug, clap::Args)]
+#[group(id = "operator")]
+pub struct Options {
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8088")]
+    listen: SocketAddr,
+    #[command(flatten)]
+    scheduler: scheduler::Options,
+}
+
+pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
+    let listener = (TcpListener::bind(options.listen).await)
+        .with_context(|| format!("cannot listen on {}; choose another with --listen", options.listen))?;
+    info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr()?, "starting");
+    let registry = Registry::new();
+    let handle = Arc::new(scheduler::Handle::new(options.scheduler));
+    let routes = web::routes(Arc::clone(&handle), registry.clone());
+    tokio::select! {
+        result = scheduler::run(client.clone(), Arc::clone(&handle), &registry) => result,
+        result = axum::serve(listener, routes) => result.context("cannot serve HTTP"),
+    }
+}

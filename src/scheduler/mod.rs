@@ -1,0 +1,99 @@
+//! The scheduler: watches become engine events, and decisions become binds, reasons and status.
+//!
+//! The API server is the only store. One task owns the loop in `cycle`; watches and requests run
+//! beside it, and it never waits for either.
+
+mod catalog;
+mod cycle;
+mod directory;
+mod metrics;
+mod pods;
+mod state;
+mod watch;
+mod writes;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use kube::api::ApiResource;
+use kube::{Api, Client, ResourceExt};
+use prometheus::Registry;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use crate::api::node::NodeView;
+use crate::api::partition::NodePartition;
+use crate::api::pod::PodView;
+use crate::api::queue::Queue;
+use state::{Event, State};
+
+/// How far the watches may run ahead of the loop.
+const BACKLOG: usize = 4096;
+
+/// The scheduler's flags.
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "scheduler")]
+pub struct Options {
+    /// Count only this namespace's pods as the shuffle service [default: any]
+    #[arg(long, value_name = "NAMESPACE")]
+    pub shuffle_service_namespace: Option<String>,
+}
+
+/// The scheduler's state, for those who ask it questions.
+pub struct Handle {
+    state: Mutex<State>,
+    changes: tokio::sync::watch::Sender<()>,
+}
+
+impl Handle {
+    pub fn new(options: Options) -> Self {
+        let ledger = pods::Ledger::new(options.shuffle_service_namespace);
+        Self {
+            state: Mutex::new(State::new(ledger)),
+            changes: tokio::sync::watch::Sender::new(()),
+        }
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.lock().is_synced()
+    }
+
+    /// A panic in the loop ends the process, so nobody reads a poisoned state for long.
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Schedules for ever.
+pub async fn run(client: Client, handle: Arc<Handle>, registry: &Registry) -> anyhow::Result<()> {
+    let metrics = metrics::Metrics::new(registry)?;
+    let (sender, events) = mpsc::channel(BACKLOG);
+    let all = |resource| Api::all_with(client.clone(), &resource);
+    let mut tasks = JoinSet::new();
+    tasks.spawn(watch::follow(
+        Api::all(client.clone()),
+        PodView::into_facts,
+        |change| Event::Pod(change.into()),
+        sender.clone(),
+    ));
+    tasks.spawn(watch::follow(
+        Api::all(client.clone()),
+        |node: NodeView| (node.name_any(), node.into_spec()),
+        |change| Event::Node(change.into()),
+        sender.clone(),
+    ));
+    tasks.spawn(watch::follow(
+        all(ApiResource::erase::<Queue>(&())),
+        std::convert::identity,
+        |change| Event::Queue(change.into()),
+        sender.clone(),
+    ));
+    tasks.spawn(watch::follow(
+        all(ApiResource::erase::<NodePartition>(&())),
+        std::convert::identity,
+        |change| Event::Partition(change.into()),
+        sender,
+    ));
+    tasks.spawn(cycle::Cycle::new(client, metrics).run(handle, events));
+    tasks.join_next().await.transpose()?;
+    anyhow::bail!("the scheduler stopped")
+}

@@ -1,0 +1,72 @@
+//! From a decision to a Binding, and what follows when that fails.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tracing::{debug, warn};
+
+use super::Ledger;
+use crate::api::pod::{Verdict, record};
+use crate::engine::{Decision, Engine};
+use crate::scheduler::writes::{Bind, Error};
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+impl Ledger {
+    pub fn bind(&mut self, decision: Decision) -> Option<Arc<Bind>> {
+        let uid = Arc::clone(self.submitted.get(decision.container)?);
+        let waiting = self.waiting_mut(&uid)?;
+        let bind = Arc::new(Bind {
+            pod: waiting.pod.clone(),
+            node: decision.node,
+            annotations: record::annotations(&decision.record, waiting.demand.driver),
+            redirect: decision.redirect,
+        });
+        debug!(pod = bind.pod.name, namespace = bind.pod.namespace, node = &*bind.node, queue = &*decision.record.queue, "binding");
+        waiting.bind = Some(Arc::clone(&bind));
+        Some(bind)
+    }
+
+    /// A bind that may have landed stays charged and is sent again, unchanged, until the watch
+    /// settles the matter. Only a refusal is refunded.
+    pub fn bind_failed(&mut self, engine: &mut Engine, bind: &Bind, error: &Error, now: Instant) {
+        let uid = &bind.pod.uid;
+        let Some(waiting) = self.waiting_mut(uid) else { return };
+        let pause = FIRST_RETRY.saturating_mul(1 << waiting.failures.min(16));
+        waiting.failures += 1;
+        if !matches!(error, Error::Outdated(_)) || waiting.failures > 2 {
+            warn!(pod = bind.pod.name, namespace = bind.pod.namespace, %error, "bind failed; retrying");
+            waiting.failure = Some(Arc::new(Verdict {
+                reason: "BindFailed",
+                message: format!("The API server did not bind it to {}: {error}. Bobbin keeps trying.", bind.node),
+            }));
+        }
+        if matches!(error, Error::Refused(_)) {
+            waiting.bind = None;
+            waiting.resting = true;
+            self.take_out(engine, uid);
+        }
+        self.held.insert(Arc::clone(uid));
+        self.retries.insert((now + pause.min(LONGEST_RETRY), Arc::clone(uid)));
+    }
+
+    pub fn next_retry(&self) -> Option<Instant> {
+        self.retries.first().map(|(due, _)| *due)
+    }
+
+    /// Puts refused pods back in line, and returns the binds to send again.
+    pub fn retry(&mut self, engine: &mut Engine, now: Instant) -> Vec<Arc<Bind>> {
+        let mut binds = Vec::new();
+        while self.next_retry().is_some_and(|due| due <= now)
+            && let Some((_, uid)) = self.retries.pop_first()
+        {
+            if let Some(waiting) = self.waiting_mut(&uid) {
+                waiting.resting = false;
+                binds.extend(waiting.bind.clone());
+                self.offer(engine, &uid);
+            }
+        }
+        binds
+    }
+}

@@ -1,0 +1,345 @@
+//! The ledger of pods: which container each one is to the engine, and how far its binding has come.
+//!
+//! ```text
+//! Waiting ─ placed ─▶ Waiting with a Bind ─ the watch shows its node ─▶ Running ─▶ gone
+//!    ▲                        │
+//!    └──── bind refused ──────┘
+//! ```
+//!
+//! A pod is charged when it is placed, and refunded only once its bind is known to have failed.
+
+mod binds;
+mod reasons;
+mod tally;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use slotmap::SecondaryMap;
+
+use super::watch::Change;
+use super::writes::{Bind, PodRef};
+use crate::api::pod::{Aversion, Claim, Life, PodFacts, UNSUPPORTED_CONSTRAINT, Uid, Verdict, Wait};
+use crate::engine::{ContainerId, Demand, Engine, Owner};
+use tally::Tally;
+
+struct Pod {
+    life: Life,
+    container: Option<ContainerId>,
+    /// The name of the application whose driver it is.
+    drives: Option<Box<str>>,
+    /// The pod whose end we must pass on, since it is not the driver of this one's application.
+    outside_owner: Option<Uid>,
+    /// Present until it is seen on a node.
+    waiting: Option<Box<Waiting>>,
+    /// Present while it has an effect on other pods.
+    influence: Option<Box<Influence>>,
+}
+
+struct Waiting {
+    pod: PodRef,
+    claim: Claim,
+    demand: Demand,
+    wait: Wait,
+    bind: Option<Arc<Bind>>,
+    /// How often its bind has failed in a row, and how it last did.
+    failures: u32,
+    failure: Option<Arc<Verdict>>,
+    /// It is kept out of the engine until it is due for a retry.
+    resting: bool,
+}
+
+#[derive(PartialEq)]
+struct Influence {
+    serves_shuffle_on: Option<String>,
+    aversions: Vec<Aversion>,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Only the shuffle pods of this namespace count, if it is set.
+    shuffle_namespace: Option<String>,
+    pods: FxHashMap<Uid, Pod>,
+    /// The pods behind pending containers, and those being bound.
+    submitted: SecondaryMap<ContainerId, Uid>,
+    /// Waiting pods whose reason is ours to give rather than the engine's.
+    held: BTreeSet<Uid>,
+    dependents: FxHashMap<Uid, FxHashSet<Uid>>,
+    /// Drivers that have ended but still exist, by application, for executors that name no owner.
+    ended_drivers: FxHashMap<Box<str>, Uid>,
+    shuffle_nodes: Tally<String>,
+    aversions: Tally<Aversion>,
+    retries: BTreeSet<(Instant, Uid)>,
+}
+
+impl Ledger {
+    pub fn new(shuffle_namespace: Option<String>) -> Self {
+        Self {
+            shuffle_namespace,
+            ..Self::default()
+        }
+    }
+
+    pub fn apply(&mut self, engine: &mut Engine, change: Change<PodFacts>) {
+        match change {
+            Change::Lost => {}
+            Change::Listed(mut pods) => {
+                let listed: FxHashSet<&Uid> = pods.iter().map(|pod| &pod.uid).collect();
+                let gone: Vec<Uid> = self.pods.keys().filter(|uid| !listed.contains(uid)).cloned().collect();
+                gone.iter().for_each(|uid| self.forget(engine, uid));
+                // A watch shows an owner before what it owns, and a list must be made to.
+                pods.sort_by_key(|pod| {
+                    let claim = pod.claim.as_ref();
+                    let follows = claim.is_some() && !pod.demand.driver;
+                    let executor = claim.is_some_and(|claim| claim.executor);
+                    (follows, executor, pod.node.is_none(), claim.map(|c| c.app.submitted))
+                });
+                pods.into_iter().for_each(|pod| self.observe(engine, pod));
+            }
+            Change::Applied(pod) => self.observe(engine, pod),
+            Change::Deleted(pod) => self.forget(engine, &pod.uid),
+        }
+    }
+
+    fn observe(&mut self, engine: &mut Engine, mut facts: PodFacts) {
+        let uid = Arc::clone(&facts.uid);
+        let new = !self.pods.contains_key(&uid);
+        let pod = self.pods.entry(Arc::clone(&uid)).or_insert(Pod {
+            life: Life::Alive,
+            container: None,
+            drives: None,
+            outside_owner: None,
+            waiting: None,
+            influence: None,
+        });
+        if new || pod.waiting.is_some() {
+            let name = facts.record.as_ref().map(|record| &record.app);
+            let name = name.or(facts.claim.as_ref().map(|claim| &claim.app.name));
+            pod.drives = name.filter(|_| facts.demand.driver).map(|name| name.as_str().into());
+        }
+        if let Some(app) = pod.drives.as_ref().filter(|_| new && facts.life == Life::Alive) {
+            self.ended_drivers.remove(app);
+        }
+        let influence = self.influence_of(&mut facts);
+        self.set_influence(engine, &uid, influence);
+        let life = facts.life;
+        match (&facts.node, life) {
+            (_, Life::Finished) | (None, Life::Terminating) => {
+                self.end(engine, &uid, life);
+                self.release(engine, &uid);
+                if self.pods.get(&uid).is_some_and(|pod| pod.drives.is_none()) {
+                    self.pods.remove(&uid);
+                }
+            }
+            (None, Life::Alive) => self.observe_waiting(engine, facts),
+            (Some(_), _) => {
+                self.observe_bound(engine, &facts);
+                if life == Life::Terminating {
+                    self.end(engine, &uid, life);
+                }
+            }
+        }
+    }
+
+    fn observe_waiting(&mut self, engine: &mut Engine, facts: PodFacts) {
+        let uid = facts.uid;
+        let (Some(pod), Some(claim), Some(wait)) = (self.pods.get_mut(&uid), facts.claim, facts.wait) else {
+            return;
+        };
+        match &mut pod.waiting {
+            Some(old) if old.bind.is_some() => old.wait = *wait,
+            Some(old) => {
+                let restated = old.claim != claim || old.demand != facts.demand;
+                (old.claim, old.demand, old.wait) = (claim, facts.demand, *wait);
+                if restated {
+                    self.take_out(engine, &uid);
+                }
+            }
+            // A list can be older than the bind that the watch had shown.
+            None if pod.container.is_some() => {}
+            None => {
+                pod.waiting = Some(Box::new(Waiting {
+                    pod: PodRef {
+                        uid: Arc::clone(&uid),
+                        namespace: facts.namespace,
+                        name: facts.name,
+                    },
+                    claim,
+                    demand: facts.demand,
+                    wait: *wait,
+                    bind: None,
+                    failures: 0,
+                    failure: None,
+                    resting: false,
+                }));
+            }
+        }
+        self.offer(engine, &uid);
+    }
+
+    /// Gives the engine a waiting pod, or takes it away, as whatever else holds the pod says.
+    fn offer(&mut self, engine: &mut Engine, uid: &Uid) {
+        let Some(pod) = self.pods.get(uid) else { return };
+        let Some(waiting) = pod.waiting.as_ref().filter(|waiting| waiting.bind.is_none()) else {
+            return;
+        };
+        if waiting.wait.gated || waiting.resting || self.obstacle(waiting).is_some() {
+            self.take_out(engine, uid);
+            self.held.insert(Arc::clone(uid));
+        } else if pod.container.is_none() {
+            let (owner, outside) = self.owner_of(&waiting.claim);
+            let container = engine.submit(&waiting.claim.app, &waiting.demand, owner);
+            self.submitted.insert(container, Arc::clone(uid));
+            self.held.remove(uid);
+            self.link(uid, container, outside);
+        }
+    }
+
+    fn obstacle(&self, waiting: &Waiting) -> Option<Verdict> {
+        let repels = |aversion: &Aversion| aversion.covers(&waiting.pod.namespace, &waiting.wait.labels);
+        waiting.wait.obstacle.clone().or_else(|| {
+            self.aversions.keys().any(repels).then(|| Verdict {
+                reason: UNSUPPORTED_CONSTRAINT,
+                message: "A running pod's required podAntiAffinity selects this one, which Bobbin \
+                          can't honour. Change this pod's labels, or use another scheduler."
+                    .to_owned(),
+            })
+        })
+    }
+
+    fn observe_bound(&mut self, engine: &mut Engine, facts: &PodFacts) {
+        let (Some(pod), Some(node)) = (self.pods.get_mut(&facts.uid), &facts.node) else {
+            return;
+        };
+        let as_planned = |waiting: &Waiting| waiting.bind.as_ref().is_some_and(|bind| *bind.node == **node);
+        let waiting = pod.waiting.take();
+        if let Some(container) = pod.container.filter(|_| waiting.as_deref().is_none_or(as_planned)) {
+            self.submitted.remove(container);
+            self.held.remove(&facts.uid);
+            return engine.resize(container, &facts.demand.request);
+        }
+        self.release(engine, &facts.uid);
+        let (container, outside) = if let Some(claim) = &facts.claim {
+            let (owner, outside) = self.owner_of(claim);
+            let record = facts.record.as_deref();
+            (engine.restore(&claim.app, &facts.demand, owner, node, record), outside)
+        } else {
+            (engine.occupy(node, &facts.demand), None)
+        };
+        self.link(&facts.uid, container, outside);
+    }
+
+    /// An executor's owner as the engine sees it, and that pod if the engine won't see it end.
+    fn owner_of(&self, claim: &Claim) -> (Owner, Option<Uid>) {
+        let Some(uid) = &claim.owner else {
+            let ended = claim.executor && self.ended_drivers.contains_key(claim.app.name.as_str());
+            return (if ended { Owner::Ended } else { Owner::Unknown }, None);
+        };
+        let Some(owner) = self.pods.get(uid).filter(|owner| owner.life == Life::Alive) else {
+            return (Owner::Ended, None);
+        };
+        let namespace = |app: &str| app.split_once('/').map(|(namespace, _)| namespace.to_owned());
+        match (&owner.drives, owner.container) {
+            (Some(app), Some(driver)) if namespace(app) == namespace(&claim.app.name) => (Owner::Driver(driver), None),
+            _ => (Owner::Unknown, Some(Arc::clone(uid))),
+        }
+    }
+
+    fn link(&mut self, uid: &Uid, container: ContainerId, outside_owner: Option<Uid>) {
+        if let Some(owner) = &outside_owner {
+            self.dependents.entry(Arc::clone(owner)).or_default().insert(Arc::clone(uid));
+        }
+        if let Some(pod) = self.pods.get_mut(uid) {
+            pod.container = Some(container);
+            pod.outside_owner = outside_owner;
+        }
+    }
+
+    /// Takes the pod's container out of the engine, which refunds it.
+    fn take_out(&mut self, engine: &mut Engine, uid: &Uid) {
+        let Some(pod) = self.pods.get_mut(uid) else { return };
+        if let Some(container) = pod.container.take() {
+            engine.remove(container);
+            self.submitted.remove(container);
+        }
+        if let Some(siblings) = pod.outside_owner.take().and_then(|owner| self.dependents.get_mut(&owner)) {
+            siblings.remove(uid);
+        }
+    }
+
+    fn release(&mut self, engine: &mut Engine, uid: &Uid) {
+        self.take_out(engine, uid);
+        self.held.remove(uid);
+        if let Some(pod) = self.pods.get_mut(uid) {
+            pod.waiting = None;
+        }
+    }
+
+    /// Ends the applications that the pod drives.
+    fn end(&mut self, engine: &mut Engine, uid: &Uid, life: Life) {
+        let Some(pod) = self.pods.get_mut(uid) else { return };
+        if std::mem::replace(&mut pod.life, life) != Life::Alive {
+            return;
+        }
+        if let Some(app) = &pod.drives {
+            self.ended_drivers.insert(app.clone(), Arc::clone(uid));
+            pod.container.inspect(|&driver| engine.end_application(driver));
+        }
+        for dependent in self.dependents.remove(uid).unwrap_or_default() {
+            if let Some(container) = self.pods.get(&dependent).and_then(|pod| pod.container) {
+                engine.end_application(container);
+            }
+        }
+    }
+
+    fn forget(&mut self, engine: &mut Engine, uid: &Uid) {
+        self.set_influence(engine, uid, None);
+        self.end(engine, uid, Life::Finished);
+        self.release(engine, uid);
+        let app = self.pods.remove(uid).and_then(|pod| pod.drives);
+        if let Some(app) = app.filter(|app| self.ended_drivers.get(app) == Some(uid)) {
+            self.ended_drivers.remove(&app);
+        }
+    }
+
+    fn influence_of(&self, facts: &mut PodFacts) -> Option<Box<Influence>> {
+        let node = facts.node.as_ref().filter(|_| facts.life != Life::Finished)?;
+        let trusted = self.shuffle_namespace.as_ref().is_none_or(|n| *n == facts.namespace);
+        let serves = facts.serves_shuffle && trusted;
+        (serves || !facts.aversions.is_empty()).then(|| {
+            Box::new(Influence {
+                serves_shuffle_on: serves.then(|| node.clone()),
+                aversions: std::mem::take(&mut facts.aversions),
+            })
+        })
+    }
+
+    fn set_influence(&mut self, engine: &mut Engine, uid: &Uid, new: Option<Box<Influence>>) {
+        let Some(pod) = self.pods.get_mut(uid).filter(|pod| pod.influence != new) else {
+            return;
+        };
+        let old = std::mem::replace(&mut pod.influence, new);
+        let mut aversions_changed = false;
+        for (influence, enter) in [(pod.influence.as_ref(), true), (old.as_ref(), false)] {
+            let Some(influence) = influence else { continue };
+            if let Some(node) = &influence.serves_shuffle_on
+                && self.shuffle_nodes.count(node, enter)
+            {
+                engine.set_shuffle_service(node, enter);
+            }
+            for aversion in &influence.aversions {
+                aversions_changed |= self.aversions.count(aversion, enter);
+            }
+        }
+        if aversions_changed {
+            let waiting: Vec<Uid> = self.submitted.values().chain(&self.held).cloned().collect();
+            waiting.iter().for_each(|uid| self.offer(engine, uid));
+        }
+    }
+
+    fn waiting_mut(&mut self, uid: &Uid) -> Option<&mut Waiting> {
+        self.pods.get_mut(uid)?.waiting.as_deref_mut()
+    }
+}
