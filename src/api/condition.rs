@@ -22,7 +22,9 @@ pub fn conditions(
 ) -> Vec<Condition> {
     let condition = |type_: &str, holds: bool, reason: &str, message: String| {
         let status = if holds { "True" } else { "False" };
-        let same = previous.iter().find(|c| c.type_ == type_ && c.status == status);
+        let same = previous
+            .iter()
+            .find(|c| c.type_ == type_ && c.status == status);
         Condition {
             type_: type_.to_owned(),
             status: status.to_owned(),
@@ -37,7 +39,11 @@ pub fn conditions(
         None => condition(READY, true, "InUse", String::new()),
     };
     let warning = findings.first().map(|first| {
-        let messages: Vec<&str> = findings.iter().take(FINDINGS).map(|f| &*f.message).collect();
+        let messages: Vec<&str> = findings
+            .iter()
+            .take(FINDINGS)
+            .map(|f| &*f.message)
+            .collect();
         condition(WARNING, true, first.reason, messages.join(" "))
     });
     [ready].into_iter().chain(warning).collect()

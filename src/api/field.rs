@@ -96,7 +96,8 @@ impl Quantities {
                 IntOrString::String(text) => text.clone(),
             };
             let amount = amount(resource, &text);
-            let amount = amount.map_err(|problem| Invalid::new(format!("{field}.{resource}"), problem))?;
+            let amount =
+                amount.map_err(|problem| Invalid::new(format!("{field}.{resource}"), problem))?;
             Ok((resource.clone(), amount))
         };
         self.0.iter().map(read).collect()
@@ -116,7 +117,9 @@ pub fn check_resource(name: &str) -> Result<(), String> {
     if known || name.starts_with("hugepages-") || name.contains('/') {
         Ok(())
     } else {
-        Err(format!("{name:?} is not a resource; write memory, cpu, or a name like nvidia.com/gpu"))
+        Err(format!(
+            "{name:?} is not a resource; write memory, cpu, or a name like nvidia.com/gpu"
+        ))
     }
 }
 
@@ -127,7 +130,9 @@ pub fn amount(resource: &str, text: &str) -> Result<i64, String> {
     let amount = quantity::parse(resource, text).map_err(|error| error.to_string())?;
     let bare = text.trim().ends_with(|c: char| c.is_ascii_digit());
     if resource == MEMORY && amount != 0 && (bare || amount < MIB) {
-        return Err(format!("{text:?} would be read as bytes; write a unit, like 512Mi or 4Gi"));
+        return Err(format!(
+            "{text:?} would be read as bytes; write a unit, like 512Mi or 4Gi"
+        ));
     }
     Ok(amount)
 }

@@ -39,7 +39,11 @@ impl NodeView {
     pub fn into_spec(self) -> NodeSpec {
         let mut allocatable = quantity::amounts(&self.status.allocatable);
         let max_pods = allocatable.other.remove(PODS).unwrap_or(0);
-        let hard = self.spec.taints.into_iter().filter(|t| t.effect != "PreferNoSchedule");
+        let hard = self
+            .spec
+            .taints
+            .into_iter()
+            .filter(|t| t.effect != "PreferNoSchedule");
         let mut taints: Vec<Taint> = hard
             .map(|taint| Taint {
                 key: taint.key,
@@ -54,7 +58,9 @@ impl NodeView {
             taints,
             allocatable,
             max_pods: usize::try_from(max_pods).unwrap_or(usize::MAX),
-            schedulable: ready && !self.spec.unschedulable && self.metadata.deletion_timestamp.is_none(),
+            schedulable: ready
+                && !self.spec.unschedulable
+                && self.metadata.deletion_timestamp.is_none(),
         }
     }
 }

@@ -120,18 +120,26 @@ fn at(schema: &mut Schema, pointer: &str, mut transform: impl FnMut(&mut Schema)
 fn expression_rule(schema: &mut Schema) {
     at(schema, "/properties/matchExpressions", |list| {
         list.insert("maxItems".into(), 64.into());
-        at(list, "/items", rule(
-            "self.operator in (has(self.values) && size(self.values) > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist'])",
-            "operator must be In or NotIn with values, or Exists or DoesNotExist without",
-        ));
+        at(
+            list,
+            "/items",
+            rule(
+                "self.operator in (has(self.values) && size(self.values) > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist'])",
+                "operator must be In or NotIn with values, or Exists or DoesNotExist without",
+            ),
+        );
     });
 }
 
 fn toleration_rule(schema: &mut Schema) {
-    at(schema, "/items", rule(
-        "(!has(self.operator) || self.operator in ['', 'Equal', 'Exists']) && (!has(self.effect) || self.effect in ['', 'NoSchedule', 'PreferNoSchedule', 'NoExecute'])",
-        "a toleration's operator must be Equal or Exists, and its effect NoSchedule, PreferNoSchedule or NoExecute",
-    ));
+    at(
+        schema,
+        "/items",
+        rule(
+            "(!has(self.operator) || self.operator in ['', 'Equal', 'Exists']) && (!has(self.effect) || self.effect in ['', 'NoSchedule', 'PreferNoSchedule', 'NoExecute'])",
+            "a toleration's operator must be Equal or Exists, and its effect NoSchedule, PreferNoSchedule or NoExecute",
+        ),
+    );
 }
 
 impl NodePartitionSpec {
@@ -139,16 +147,30 @@ impl NodePartitionSpec {
         const SELECTOR: &str = "spec.nodeSelector";
         let selector = match (&self.node_selector, name == DEFAULT_PARTITION) {
             (None, true) => Vec::new(),
-            (Some(_), true) => return Err(Invalid::new(SELECTOR, "the partition default has none; remove it")),
-            (None, false) => return Err(Invalid::new(SELECTOR, "it is required; write it like {matchLabels: {pool: spark}}")),
+            (Some(_), true) => {
+                return Err(Invalid::new(
+                    SELECTOR,
+                    "the partition default has none; remove it",
+                ));
+            }
+            (None, false) => {
+                return Err(Invalid::new(
+                    SELECTOR,
+                    "it is required; write it like {matchLabels: {pool: spark}}",
+                ));
+            }
             (Some(selector), false) => selector::labels(selector).map_err(|at| {
                 let problem = "write In or NotIn with values, or Exists or DoesNotExist without";
-                Invalid::new(format!("{SELECTOR}.matchExpressions[{at}].operator"), problem)
+                Invalid::new(
+                    format!("{SELECTOR}.matchExpressions[{at}].operator"),
+                    problem,
+                )
             })?,
         };
         let tolerations = self.tolerations.iter().enumerate().map(|(at, toleration)| {
             let field = format!("spec.tolerations[{at}].operator");
-            selector::toleration(toleration).ok_or_else(|| Invalid::new(field, "write Equal or Exists"))
+            selector::toleration(toleration)
+                .ok_or_else(|| Invalid::new(field, "write Equal or Exists"))
         });
         let scales_to = self.scales_to.as_ref().map(|size| {
             let largest_node = size.largest_node.as_ref().unwrap_or(&size.total);

@@ -8,10 +8,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use crate::engine::{Operator, Requirement, Subject, Toleration};
 
 pub fn equalities(labels: Option<&BTreeMap<String, String>>) -> impl Iterator<Item = Requirement> {
-    labels.into_iter().flatten().map(|(key, value)| Requirement {
-        subject: Subject::Label(key.clone()),
-        operator: Operator::In(vec![value.clone()]),
-    })
+    labels
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| Requirement {
+            subject: Subject::Label(key.clone()),
+            operator: Operator::In(vec![value.clone()]),
+        })
 }
 
 /// `None` if the operator is unknown, or the values don't suit it.
@@ -36,7 +39,10 @@ pub fn labels(selector: &LabelSelector) -> Result<Vec<Requirement>, usize> {
             operator: operator(&expression.operator, expression.values.as_ref()).ok_or(at)?,
         })
     });
-    equalities(selector.match_labels.as_ref()).map(Ok).chain(expressions).collect()
+    equalities(selector.match_labels.as_ref())
+        .map(Ok)
+        .chain(expressions)
+        .collect()
 }
 
 /// A malformed term matches no node, as in kube-scheduler; so does an empty one.
@@ -44,7 +50,11 @@ pub fn node_terms(selector: &core::NodeSelector) -> Vec<Vec<Requirement>> {
     let term = |term: &core::NodeSelectorTerm| {
         let labels = term.match_expressions.iter().flatten();
         let labels = labels.map(|r| (Subject::Label(r.key.clone()), r));
-        let fields = term.match_fields.iter().flatten().map(|r| (Subject::Name, r));
+        let fields = term
+            .match_fields
+            .iter()
+            .flatten()
+            .map(|r| (Subject::Name, r));
         let requirement = |(subject, r): (Subject, &core::NodeSelectorRequirement)| {
             let operator = operator(&r.operator, r.values.as_ref())?;
             Some(Requirement { subject, operator })

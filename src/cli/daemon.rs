@@ -22,7 +22,10 @@ enum LogFormat {
 }
 
 /// Runs `work` against the current kubeconfig until it fails, or SIGINT or SIGTERM arrives.
-pub fn run(logging: &Logging, work: impl AsyncFnOnce(Client) -> anyhow::Result<()>) -> anyhow::Result<()> {
+pub fn run(
+    logging: &Logging,
+    work: impl AsyncFnOnce(Client) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
     let logs = (tracing_subscriber::fmt().with_env_filter(filter.from_env_lossy()))
         .with_writer(std::io::stderr)
@@ -33,7 +36,8 @@ pub fn run(logging: &Logging, work: impl AsyncFnOnce(Client) -> anyhow::Result<(
     }
     tokio::runtime::Runtime::new()?.block_on(async {
         let mut terminate = signal(SignalKind::terminate())?;
-        let client = (Client::try_default().await).context("cannot find a cluster; set KUBECONFIG")?;
+        let client =
+            (Client::try_default().await).context("cannot find a cluster; set KUBECONFIG")?;
         tokio::select! {
             result = work(client) => result,
             _ = terminate.recv() => Ok(()),

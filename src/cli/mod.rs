@@ -36,9 +36,9 @@ enum Command {
 #[must_use]
 pub fn run() -> ExitCode {
     let result = match Command::parse() {
-        Command::Operator { options, logging } => {
-            daemon::run(&logging, async |client| operator::run(client, options).await)
-        }
+        Command::Operator { options, logging } => daemon::run(&logging, async |client| {
+            operator::run(client, options).await
+        }),
         Command::ShuffleCleaner { options, logging } => {
             daemon::run(&logging, async |client| shuffle::run(client, options).await)
         }

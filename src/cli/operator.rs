@@ -9,7 +9,7 @@ use prometheus::Registry;
 use tokio::net::TcpListener;
 use tracing::info;
 
-use crate::{scheduler, web};
+use crate::{scheduler, spark, web};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "operator")]
@@ -19,17 +19,24 @@ pub struct Options {
     listen: SocketAddr,
     #[command(flatten)]
     scheduler: scheduler::Options,
+    #[command(flatten)]
+    spark: spark::Options,
 }
 
 pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
-    let listener = (TcpListener::bind(options.listen).await)
-        .with_context(|| format!("cannot listen on {}; choose another with --listen", options.listen))?;
+    let listener = (TcpListener::bind(options.listen).await).with_context(|| {
+        format!(
+            "cannot listen on {}; choose another with --listen",
+            options.listen
+        )
+    })?;
     info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr()?, "starting");
     let registry = Registry::new();
     let handle = Arc::new(scheduler::Handle::new(options.scheduler));
     let routes = web::routes(Arc::clone(&handle), registry.clone());
     tokio::select! {
         result = scheduler::run(client.clone(), Arc::clone(&handle), &registry) => result,
+        result = spark::run(client, handle.clone(), options.spark, &registry) => Ok(result?),
         result = axum::serve(listener, routes) => result.context("cannot serve HTTP"),
     }
 }

@@ -42,7 +42,9 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use slotmap::SlotMap;
 
-pub use allocation::{Allocation, Ceiling, Oversize, Source};
+#[cfg(test)]
+pub use allocation::Source;
+pub use allocation::{Allocation, Oversize};
 pub use amounts::{Amounts, CPU, MEMORY, MIB, show};
 pub use apps::AppSpec;
 pub use calculator::CalculatorKind;
@@ -51,7 +53,6 @@ pub use containers::{ContainerId, Owner, Record};
 pub use filter::{HostPort, NodeFilter, Operator, Requirement, Subject, Taint, Toleration};
 pub use nodes::NodeSpec;
 pub use pass::Decision;
-pub use reason::Reason;
 pub use report::{PartitionReport, QueueReport, QueueUsage};
 pub use resources::MAX_EXTENDED;
 pub use routing::Preview;

@@ -110,7 +110,13 @@ impl Reason {
     /// Nothing is wrong with the job or its queue that nodes joining might not put right.
     pub fn is_for_lack_of_nodes(&self) -> bool {
         use PartitionProblem::{Empty, NoStandIn};
-        matches!(self, Self::Partition { problem: Empty { .. } | NoStandIn { .. }, .. })
+        matches!(
+            self,
+            Self::Partition {
+                problem: Empty { .. } | NoStandIn { .. },
+                ..
+            }
+        )
     }
 
     /// The word for conditions and metrics.

@@ -104,7 +104,10 @@ impl Engine {
             let message = format!(
                 "{nodes} nodes match both {first} and {second}, and belong to {first}. Narrow one spec.nodeSelector."
             );
-            let finding = Finding { reason: "OverlappingSelectors", message };
+            let finding = Finding {
+                reason: "OverlappingSelectors",
+                message,
+            };
             reports[winner].findings.push(finding.clone());
             reports[loser].findings.push(finding);
         }
@@ -116,7 +119,10 @@ impl Engine {
                      spec.nodeSelector and spec.tolerations.",
                     report.unusable_nodes
                 );
-                report.findings.push(Finding { reason: "EmptyPartition", message });
+                report.findings.push(Finding {
+                    reason: "EmptyPartition",
+                    message,
+                });
             }
         }
         self.live_partitions().map(|p| reports[p].clone()).collect()

@@ -14,7 +14,9 @@ use crate::api::condition::conditions;
 use crate::api::field::{Invalid, read_spec};
 use crate::api::partition::{NodePartitionSpec, NodePartitionStatus};
 use crate::api::queue::{QueueSpec, QueueStatus};
-use crate::engine::{ClusterConfig, Config, Engine, Finding, PartitionConfig, QueueConfig, QueueReport};
+use crate::engine::{
+    ClusterConfig, Config, Engine, Finding, PartitionConfig, QueueConfig, QueueReport,
+};
 
 /// A spec, and what it means to the engine.
 pub trait Declaration: Sized {
@@ -36,7 +38,11 @@ impl Declaration for DeclaredQueue {
     fn read(name: &str, spec: &Value) -> Result<Self, Invalid> {
         let spec: QueueSpec = read_spec(spec)?;
         let (config, cluster) = spec.translate(name)?;
-        Ok(Self { spec, config, cluster })
+        Ok(Self {
+            spec,
+            config,
+            cluster,
+        })
     }
 }
 
@@ -82,8 +88,16 @@ impl<T: Declaration> Shelf<T> {
     fn put(&mut self, mut object: DynamicObject) -> bool {
         let name = object.name_any();
         let version = (object.uid(), object.metadata.generation);
-        let status = object.data.get_mut("status").map(Value::take).unwrap_or_default();
-        if let Some(entry) = self.0.get_mut(&name).filter(|entry| entry.version == version) {
+        let status = object
+            .data
+            .get_mut("status")
+            .map(Value::take)
+            .unwrap_or_default();
+        if let Some(entry) = self
+            .0
+            .get_mut(&name)
+            .filter(|entry| entry.version == version)
+        {
             entry.status = status;
             return false;
         }
@@ -91,7 +105,14 @@ impl<T: Declaration> Shelf<T> {
         if let Err(error) = &declared {
             warn!(name, %error, "ignoring an invalid resource");
         }
-        self.0.insert(name, Entry { version, declared, status });
+        self.0.insert(
+            name,
+            Entry {
+                version,
+                declared,
+                status,
+            },
+        );
         true
     }
 
@@ -110,8 +131,14 @@ impl<T> Entry<T> {
             reason: "InvalidSpec",
             message: format!("{error}. Until then, it counts as not declared."),
         });
-        let previous: Vec<Condition> = serde_json::from_value(self.status["conditions"].clone()).unwrap_or_default();
-        conditions(invalid.or(failure).as_ref(), findings, self.version.1, &previous)
+        let previous: Vec<Condition> =
+            serde_json::from_value(self.status["conditions"].clone()).unwrap_or_default();
+        conditions(
+            invalid.or(failure).as_ref(),
+            findings,
+            self.version.1,
+            &previous,
+        )
     }
 
     fn write(&self, kind: Kind, name: &str, status: Value) -> Option<StatusWrite> {
@@ -131,23 +158,37 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn config(&self) -> Config {
-        let cluster = self.queues.valid().find_map(|(_, queue)| queue.cluster.clone());
+        let cluster = self
+            .queues
+            .valid()
+            .find_map(|(_, queue)| queue.cluster.clone());
         Config {
             cluster: cluster.unwrap_or_default(),
-            queues: self.queues.valid().map(|(name, q)| (name.clone(), q.config.clone())).collect(),
-            partitions: self.partitions.valid().map(|(name, p)| (name.clone(), p.config.clone())).collect(),
+            queues: self
+                .queues
+                .valid()
+                .map(|(name, q)| (name.clone(), q.config.clone()))
+                .collect(),
+            partitions: self
+                .partitions
+                .valid()
+                .map(|(name, p)| (name.clone(), p.config.clone()))
+                .collect(),
         }
     }
 
     /// A write for each resource whose status is not what it should be.
     pub fn stale_statuses(&self, engine: &Engine, reports: &[QueueReport]) -> Vec<StatusWrite> {
         // A remnant may have the path of a queue that has since become a parent.
-        let reports: BTreeMap<&str, &QueueReport> = reports.iter().rev().map(|r| (&*r.path, r)).collect();
+        let reports: BTreeMap<&str, &QueueReport> =
+            reports.iter().rev().map(|r| (&*r.path, r)).collect();
         let queues = self.queues.0.iter().filter_map(|(name, entry)| {
             let report = reports.get(name.as_str()).copied();
             let orphaned = engine.orphaned_queues().get(name).map(|missing| Finding {
                 reason: "ParentMissing",
-                message: format!("There is no valid Queue {missing}, so this one takes no jobs. Create it."),
+                message: format!(
+                    "There is no valid Queue {missing}, so this one takes no jobs. Create it."
+                ),
             });
             let status = QueueStatus {
                 conditions: entry.conditions(orphaned, report.map_or(&[], |r| &r.findings)),

@@ -103,7 +103,9 @@ impl Cycle {
                     self.changed();
                 }
                 state.settle();
-                let alarm = state.is_synced().then(|| self.turn(&mut state, Instant::now()));
+                let alarm = state
+                    .is_synced()
+                    .then(|| self.turn(&mut state, Instant::now()));
                 let now = (state.declarations, state.engine.revision());
                 if std::mem::replace(&mut answers, now) != now {
                     handle.changes.send_replace(());
@@ -129,13 +131,23 @@ impl Cycle {
 
     /// Sends what can be sent, and says when there will next be something to do.
     fn turn(&mut self, state: &mut State, now: Instant) -> Option<Instant> {
-        let State { engine, ledger, catalog, .. } = state;
+        let State {
+            engine,
+            ledger,
+            catalog,
+            ..
+        } = state;
         if ledger.next_retry().is_some_and(|due| due <= now) {
             self.changed();
         }
         let mut binds = ledger.retry(engine, now);
         let room = BINDS.saturating_sub(self.binds.len() + binds.len());
-        binds.extend(engine.schedule(room).into_iter().filter_map(|d| ledger.bind(d)));
+        binds.extend(
+            engine
+                .schedule(room)
+                .into_iter()
+                .filter_map(|d| ledger.bind(d)),
+        );
         for bind in binds {
             self.changed();
             let client = self.client.clone();
@@ -158,14 +170,26 @@ impl Cycle {
             self.stale_statuses = catalog.stale_statuses(engine, &reports);
         }
         self.send_notes(state, now);
-        let statuses = self.statuses.due().filter(|_| self.stale_statuses.is_empty());
-        let alarms = [state.ledger.next_retry(), self.reasons.due(), statuses, self.hush];
+        let statuses = self
+            .statuses
+            .due()
+            .filter(|_| self.stale_statuses.is_empty());
+        let alarms = [
+            state.ledger.next_retry(),
+            self.reasons.due(),
+            statuses,
+            self.hush,
+        ];
         alarms.into_iter().flatten().min()
     }
 
     fn send_notes(&mut self, state: &State, now: Instant) {
         self.hush = self.hush.filter(|&until| until > now);
-        let most = if self.binds.len() < BINDS { NOTES } else { NOTES_WHEN_BUSY };
+        let most = if self.binds.len() < BINDS {
+            NOTES
+        } else {
+            NOTES_WHEN_BUSY
+        };
         while self.hush.is_none()
             && self.notes.len() < most
             && let Some(note) = self.next_note(state)
@@ -187,12 +211,18 @@ impl Cycle {
 
     fn next_note(&mut self, state: &State) -> Option<Note> {
         self.status_next = !self.status_next;
-        if self.status_next && let Some(write) = self.stale_statuses.pop() {
+        if self.status_next
+            && let Some(write) = self.stale_statuses.pop()
+        {
             return Some(Note::Status(write));
         }
         let mut reasons = std::iter::from_fn(|| self.stale_reasons.pop());
         (self.events.pop_front().map(Note::Event))
-            .or_else(|| reasons.find_map(|(uid, verdict)| state.ledger.reason_write(&uid, verdict)).map(Note::Reason))
+            .or_else(|| {
+                reasons
+                    .find_map(|(uid, verdict)| state.ledger.reason_write(&uid, verdict))
+                    .map(Note::Reason)
+            })
             .or_else(|| self.stale_statuses.pop().map(Note::Status))
     }
 

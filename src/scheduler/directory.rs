@@ -39,12 +39,18 @@ impl QueueDirectory for Handle {
             executor: state.role_terms(executor),
             ..Terms::default()
         };
-        let paths = std::iter::successors(Some(&*terms.queue), |path| Some(path.rsplit_once('.')?.0));
+        let paths =
+            std::iter::successors(Some(&*terms.queue), |path| Some(path.rsplit_once('.')?.0));
         for queue in paths.filter_map(|path| state.catalog.queues.get(path)) {
             for (key, value) in &queue.spec.spark_defaults {
-                terms.spark_defaults.entry(key.clone()).or_insert_with(|| value.clone());
+                terms
+                    .spark_defaults
+                    .entry(key.clone())
+                    .or_insert_with(|| value.clone());
             }
-            terms.spark_overrides.extend(queue.spec.spark_overrides.clone());
+            terms
+                .spark_overrides
+                .extend(queue.spec.spark_overrides.clone());
         }
         Ok(terms)
     }
@@ -59,7 +65,9 @@ impl State {
         let declared = self.catalog.partitions.get(&preview.partition);
         RoleTerms {
             partition: preview.partition.to_string(),
-            tolerations: declared.map(|p| p.spec.tolerations.clone()).unwrap_or_default(),
+            tolerations: declared
+                .map(|p| p.spec.tolerations.clone())
+                .unwrap_or_default(),
             allocation: preview.allocation,
         }
     }

@@ -16,21 +16,33 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn new(registry: &Registry) -> prometheus::Result<Self> {
-        let help = "Writes to the API server, by kind (binding, reason, status, event) and outcome.";
-        let writes = IntCounterVec::new(Opts::new("bobbin_scheduler_writes_total", help), &["kind", "outcome"])?;
+        let help =
+            "Writes to the API server, by kind (binding, reason, status, event) and outcome.";
+        let writes = IntCounterVec::new(
+            Opts::new("bobbin_scheduler_writes_total", help),
+            &["kind", "outcome"],
+        )?;
         registry.register(Box::new(writes.clone()))?;
         writes.with_label_values(&["binding", "ok"]).reset();
-        let waiting = IntGaugeVec::new(Opts::new("bobbin_waiting_pods", "Pods that wait, by reason."), &["reason"])?;
+        let waiting = IntGaugeVec::new(
+            Opts::new("bobbin_waiting_pods", "Pods that wait, by reason."),
+            &["reason"],
+        )?;
         registry.register(Box::new(waiting.clone()))?;
         let queues = ["guaranteed", "maximum", "used", "pending"].map(|what| {
-            let help = format!("The queue's {what} amount of a resource, in bytes, cores or devices.");
+            let help =
+                format!("The queue's {what} amount of a resource, in bytes, cores or devices.");
             let opts = Opts::new(format!("bobbin_queue_{what}"), help);
             let gauge = GaugeVec::new(opts, &["queue", "partition", "resource"])?;
             registry.register(Box::new(gauge.clone()))?;
             Ok(gauge)
         });
         let queues = queues.into_iter().collect::<prometheus::Result<_>>()?;
-        Ok(Self { writes, waiting, queues })
+        Ok(Self {
+            writes,
+            waiting,
+            queues,
+        })
     }
 
     pub fn wrote(&self, kind: &str, result: &Result<(), Error>) {
@@ -56,7 +68,12 @@ impl Metrics {
         // A remnant may share its path with a parent, whose sums include it, and so comes first.
         for report in reports.iter().rev() {
             for (partition, usage) in &report.partitions {
-                let amounts = [&usage.guaranteed, &usage.maximum, &usage.used, &usage.pending];
+                let amounts = [
+                    &usage.guaranteed,
+                    &usage.maximum,
+                    &usage.used,
+                    &usage.pending,
+                ];
                 for (gauge, amounts) in self.queues.iter().zip(amounts) {
                     for (resource, amount) in amounts.iter() {
                         let unit = if resource == CPU { 1000.0 } else { 1.0 };

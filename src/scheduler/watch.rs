@@ -3,8 +3,8 @@
 use std::fmt::Debug;
 
 use futures::StreamExt;
-use kube::runtime::watcher::{self, Event};
 use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
@@ -30,7 +30,9 @@ pub async fn follow<K, T, M>(
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
     let path = api.resource_url().to_owned();
-    let mut events = watcher::watcher(api, watcher::Config::default()).default_backoff().boxed();
+    let mut events = watcher::watcher(api, watcher::Config::default())
+        .default_backoff()
+        .boxed();
     let mut listed = Vec::new();
     while let Some(event) = events.next().await {
         let change = match event {
@@ -45,8 +47,13 @@ pub async fn follow<K, T, M>(
             Ok(Event::InitDone) => Change::Listed(std::mem::take(&mut listed)),
             Ok(Event::Apply(object)) => Change::Applied(reduce(object)),
             Ok(Event::Delete(object)) => Change::Deleted(reduce(object)),
-            Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404 => {
-                warn!(path, "the resource is not installed; apply the output of `bobbin crds`");
+            Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
+                if status.code == 404 =>
+            {
+                warn!(
+                    path,
+                    "the resource is not installed; apply the output of `bobbin crds`"
+                );
                 continue;
             }
             Err(error) => {

@@ -69,7 +69,10 @@ pub enum Error {
     Uncertain(String),
 }
 
-async fn send(client: &Client, request: Result<http::Request<Vec<u8>>, kube::core::request::Error>) -> Result<(), Error> {
+async fn send(
+    client: &Client,
+    request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+) -> Result<(), Error> {
     let request = request.map_err(|error| Error::Refused(error.to_string()))?;
     match tokio::time::timeout(TIMEOUT, client.request_text(request)).await {
         Ok(Ok(_)) => Ok(()),
@@ -100,7 +103,9 @@ impl PodRef {
             "source": {"component": SCHEDULER},
             "firstTimestamp": now(), "lastTimestamp": now(), "count": 1,
         });
-        let request = self.collection("events").create(&PostParams::default(), event.to_string().into());
+        let request = self
+            .collection("events")
+            .create(&PostParams::default(), event.to_string().into());
         send(client, request).await
     }
 }
@@ -114,7 +119,12 @@ impl Bind {
             "target": {"kind": "Node", "name": self.node},
         });
         let (pods, params) = (self.pod.collection("pods"), PostParams::default());
-        let request = pods.create_subresource("binding", &self.pod.name, &params, binding.to_string().into_bytes());
+        let request = pods.create_subresource(
+            "binding",
+            &self.pod.name,
+            &params,
+            binding.to_string().into_bytes(),
+        );
         send(client, request).await
     }
 }
@@ -135,7 +145,11 @@ impl ReasonWrite {
             "status": {"conditions": [condition]},
         }));
         let pods = self.pod.collection("pods");
-        send(client, pods.patch_subresource("status", &self.pod.name, &PatchParams::default(), &patch)).await
+        send(
+            client,
+            pods.patch_subresource("status", &self.pod.name, &PatchParams::default(), &patch),
+        )
+        .await
     }
 }
 
@@ -152,6 +166,10 @@ impl StatusWrite {
             "status": self.status,
         }));
         let params = PatchParams::apply(SCHEDULER).force();
-        send(client, Request::new(path).patch_subresource("status", &self.name, &params, &patch)).await
+        send(
+            client,
+            Request::new(path).patch_subresource("status", &self.name, &params, &patch),
+        )
+        .await
     }
 }

@@ -15,7 +15,10 @@ pub fn routes(scheduler: Arc<Handle>, registry: Registry) -> Router {
         if scheduler.is_synced() {
             (StatusCode::OK, "ok\n")
         } else {
-            (StatusCode::SERVICE_UNAVAILABLE, "the watches have not synced\n")
+            (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the watches have not synced\n",
+            )
         }
     };
     let metrics = async move || match TextEncoder::new().encode_to_string(&registry.gather()) {

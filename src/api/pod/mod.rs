@@ -81,23 +81,35 @@ impl PodView {
     /// An annotation comes first, since it can hold what a label can't.
     fn stated(&self, key: &str) -> Option<&str> {
         let annotation = self.metadata.annotations.as_ref().and_then(|a| a.get(key));
-        let annotation = annotation.map(|text| text.trim()).filter(|text| !text.is_empty());
-        annotation.or(self.label(key)).filter(|text| !text.is_empty())
+        let annotation = annotation
+            .map(|text| text.trim())
+            .filter(|text| !text.is_empty());
+        annotation
+            .or(self.label(key))
+            .filter(|text| !text.is_empty())
     }
 
     fn claim(&self, namespace: &str, uid: &str, executor: bool) -> Claim {
         let owners = || self.metadata.owner_references.iter().flatten();
-        let owner = owners().find(|o| o.controller == Some(true)).or(owners().next());
+        let owner = owners()
+            .find(|o| o.controller == Some(true))
+            .or(owners().next());
         let app = (self.stated(labels::APP))
             .or(self.stated(labels::SPARK_APP))
             .unwrap_or(owner.map_or(uid, |owner| &owner.uid));
-        let created = self.metadata.creation_timestamp.as_ref().map(|t| t.0.as_second());
+        let created = self
+            .metadata
+            .creation_timestamp
+            .as_ref()
+            .map(|t| t.0.as_second());
         Claim {
             app: AppSpec {
                 name: record::qualify(namespace, app),
                 queue: self.stated(labels::QUEUE).map(str::to_owned),
                 user: self.stated(labels::USER).unwrap_or(namespace).to_owned(),
-                submitted: Duration::from_secs(created.and_then(|s| s.try_into().ok()).unwrap_or(0)),
+                submitted: Duration::from_secs(
+                    created.and_then(|s| s.try_into().ok()).unwrap_or(0),
+                ),
             },
             executor,
             owner: (owners().find(|o| executor && o.kind == "Pod")).map(|o| o.uid.as_str().into()),
@@ -105,29 +117,53 @@ impl PodView {
     }
 
     fn obstacle(&self) -> Option<Verdict> {
-        let names = [labels::QUEUE, labels::USER, labels::PARTITION, labels::APP, labels::SPARK_APP];
-        if let Some(key) = names.into_iter().find(|key| self.stated(key).is_some_and(|v| v.len() > MAX_NAME)) {
-            let message = format!("The annotation {key} is longer than {MAX_NAME} bytes. Shorten it.");
-            return Some(Verdict { reason: "InvalidPod", message });
+        let names = [
+            labels::QUEUE,
+            labels::USER,
+            labels::PARTITION,
+            labels::APP,
+            labels::SPARK_APP,
+        ];
+        if let Some(key) = names
+            .into_iter()
+            .find(|key| self.stated(key).is_some_and(|v| v.len() > MAX_NAME))
+        {
+            let message =
+                format!("The annotation {key} is longer than {MAX_NAME} bytes. Shorten it.");
+            return Some(Verdict {
+                reason: "InvalidPod",
+                message,
+            });
         }
         self.unsupported().map(|(what, fix)| Verdict {
             reason: UNSUPPORTED_CONSTRAINT,
-            message: format!("It has {what}, which Bobbin can't honour. {fix}, or use another scheduler."),
+            message: format!(
+                "It has {what}, which Bobbin can't honour. {fix}, or use another scheduler."
+            ),
         })
     }
 
     pub fn into_facts(mut self) -> PodFacts {
         let namespace = self.metadata.namespace.take().unwrap_or_default();
         let uid: Uid = self.metadata.uid.take().unwrap_or_default().into();
-        let life = match (self.status.phase.as_str(), &self.metadata.deletion_timestamp) {
+        let life = match (
+            self.status.phase.as_str(),
+            &self.metadata.deletion_timestamp,
+        ) {
             ("Succeeded" | "Failed", _) => Life::Finished,
             (_, Some(_)) => Life::Terminating,
             (_, None) => Life::Alive,
         };
         let node = Some(std::mem::take(&mut self.spec.node_name)).filter(|node| !node.is_empty());
         let ours = self.spec.scheduler_name == labels::SCHEDULER;
-        let annotations = self.metadata.annotations.as_ref().filter(|_| ours && node.is_some());
-        let (record, recorded_driver) = annotations.and_then(|a| record::read(&namespace, a)).unzip();
+        let annotations = self
+            .metadata
+            .annotations
+            .as_ref()
+            .filter(|_| ours && node.is_some());
+        let (record, recorded_driver) = annotations
+            .and_then(|a| record::read(&namespace, a))
+            .unzip();
         let role = self.stated(labels::SPARK_ROLE);
         let driver = ours && recorded_driver.unwrap_or(role == Some(labels::DRIVER));
         let executor = !driver && role == Some(labels::EXECUTOR);
@@ -147,7 +183,11 @@ impl PodView {
         let aversions = self.aversions(&namespace);
         let wait = (ours && node.is_none()).then(|| {
             demand.filter = self.filter(self.stated(labels::NEEDS_SHUFFLE_SERVICE) == Some("true"));
-            let scheduled = self.status.conditions.iter().find(|c| c.kind == "PodScheduled");
+            let scheduled = self
+                .status
+                .conditions
+                .iter()
+                .find(|c| c.kind == "PodScheduled");
             Box::new(Wait {
                 gated: !self.spec.scheduling_gates.is_empty(),
                 obstacle: self.obstacle(),

@@ -59,7 +59,11 @@ impl PodView {
     /// While a container is being resized, it takes the larger of its two sizes.
     fn container_request(&self, container: &Container) -> Amounts {
         let mut request = quantity::amounts(&container.resources.requests);
-        let mut statuses = self.status.containers.iter().chain(&self.status.init_containers);
+        let mut statuses = self
+            .status
+            .containers
+            .iter()
+            .chain(&self.status.init_containers);
         if let Some(status) = statuses.find(|status| status.name == container.name) {
             request.raise_to(&quantity::amounts(&status.resources.requests));
             request.raise_to(&quantity::amounts(&status.allocated_resources));
@@ -69,31 +73,59 @@ impl PodView {
 
     pub(super) fn ports(&self) -> Vec<HostPort> {
         let sidecars = self.spec.init_containers.iter().filter(|c| c.is_sidecar());
-        let ports = self.spec.containers.iter().chain(sidecars).flat_map(|c| &c.ports);
+        let ports = self
+            .spec
+            .containers
+            .iter()
+            .chain(sidecars)
+            .flat_map(|c| &c.ports);
         let host_port = |port: &k8s_openapi::api::core::v1::ContainerPort| {
             Some(HostPort {
                 port: port.host_port.filter(|&port| port > 0)?,
                 protocol: port.protocol.clone().unwrap_or_else(|| "TCP".to_owned()),
-                address: port.host_ip.clone().filter(|ip| !ip.is_empty() && ip != "0.0.0.0"),
+                address: port
+                    .host_ip
+                    .clone()
+                    .filter(|ip| !ip.is_empty() && ip != "0.0.0.0"),
             })
         };
         ports.filter_map(host_port).collect()
     }
 
     pub(super) fn filter(&self, needs_shuffle_service: bool) -> NodeFilter {
-        let node_affinity = self.spec.affinity.as_ref().and_then(|a| a.node_affinity.as_ref());
-        let required = node_affinity.and_then(|a| a.required_during_scheduling_ignored_during_execution.as_ref());
+        let node_affinity = self
+            .spec
+            .affinity
+            .as_ref()
+            .and_then(|a| a.node_affinity.as_ref());
+        let required = node_affinity.and_then(|a| {
+            a.required_during_scheduling_ignored_during_execution
+                .as_ref()
+        });
         NodeFilter {
             selector: selector::equalities(Some(&self.spec.node_selector)).collect(),
             affinity: required.map(selector::node_terms),
-            tolerations: self.spec.tolerations.iter().filter_map(selector::toleration).collect(),
+            tolerations: self
+                .spec
+                .tolerations
+                .iter()
+                .filter_map(selector::toleration)
+                .collect(),
             needs_shuffle_service,
         }
     }
 
     fn anti_affinity(&self) -> impl Iterator<Item = &PodAffinityTerm> {
-        let anti = self.spec.affinity.iter().filter_map(|a| a.pod_anti_affinity.as_ref());
-        anti.flat_map(|a| a.required_during_scheduling_ignored_during_execution.iter().flatten())
+        let anti = self
+            .spec
+            .affinity
+            .iter()
+            .filter_map(|a| a.pod_anti_affinity.as_ref());
+        anti.flat_map(|a| {
+            a.required_during_scheduling_ignored_during_execution
+                .iter()
+                .flatten()
+        })
     }
 
     pub(super) fn aversions(&self, namespace: &str) -> Vec<Aversion> {
@@ -112,19 +144,36 @@ impl PodView {
     pub(super) fn unsupported(&self) -> Option<(&'static str, &'static str)> {
         let spec = &self.spec;
         let affinity = spec.affinity.iter().filter_map(|a| a.pod_affinity.as_ref());
-        let mut affinity = affinity.flat_map(|a| a.required_during_scheduling_ignored_during_execution.iter().flatten());
-        let claims = |v: &super::view::Volume| v.persistent_volume_claim.is_some() || v.ephemeral.is_some();
+        let mut affinity = affinity.flat_map(|a| {
+            a.required_during_scheduling_ignored_during_execution
+                .iter()
+                .flatten()
+        });
+        let claims =
+            |v: &super::view::Volume| v.persistent_volume_claim.is_some() || v.ephemeral.is_some();
         let mut spread = spec.topology_spread_constraints.iter();
         if affinity.next().is_some() {
             Some(("a required spec.affinity.podAffinity", "Make it preferred"))
         } else if self.anti_affinity().next().is_some() {
-            Some(("a required spec.affinity.podAntiAffinity", "Make it preferred"))
+            Some((
+                "a required spec.affinity.podAntiAffinity",
+                "Make it preferred",
+            ))
         } else if spread.any(|c| c.when_unsatisfiable == "DoNotSchedule") {
-            Some(("spec.topologySpreadConstraints with DoNotSchedule", "Use ScheduleAnyway"))
+            Some((
+                "spec.topologySpreadConstraints with DoNotSchedule",
+                "Use ScheduleAnyway",
+            ))
         } else if spec.volumes.iter().any(claims) {
-            Some(("a persistentVolumeClaim or ephemeral volume in spec.volumes", "Use another kind of volume"))
+            Some((
+                "a persistentVolumeClaim or ephemeral volume in spec.volumes",
+                "Use another kind of volume",
+            ))
         } else if !spec.resource_claims.is_empty() {
-            Some(("spec.resourceClaims", "Request the device as an extended resource"))
+            Some((
+                "spec.resourceClaims",
+                "Request the device as an extended resource",
+            ))
         } else {
             None
         }

@@ -33,8 +33,16 @@ pub fn annotations(record: &Record, driver: bool) -> BTreeMap<&'static str, Stri
 }
 
 /// The record, and whether it is a driver's. `None` unless it is whole.
-pub(super) fn read(namespace: &str, annotations: &BTreeMap<String, String>) -> Option<(Record, bool)> {
-    let text = |key: &str| annotations.get(key).map(String::as_str).filter(|text| text.len() <= super::MAX_NAME);
+pub(super) fn read(
+    namespace: &str,
+    annotations: &BTreeMap<String, String>,
+) -> Option<(Record, bool)> {
+    let text = |key: &str| {
+        annotations
+            .get(key)
+            .map(String::as_str)
+            .filter(|text| text.len() <= super::MAX_NAME)
+    };
     let mut charge = Amounts::default();
     for part in text(labels::CHARGE)?.split(',') {
         let (resource, amount) = part.split_once('=')?;

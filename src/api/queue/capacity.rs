@@ -68,7 +68,9 @@ pub fn maximum(text: &str) -> Result<Capacity, String> {
         Capacity::Vector(parts) => parts.values().any(weight),
     };
     if weighted {
-        return Err(format!("{text:?} has a weight, which can't be a maximum; write a percentage, like 80%"));
+        return Err(format!(
+            "{text:?} has a weight, which can't be a maximum; write a percentage, like 80%"
+        ));
     }
     Ok(capacity)
 }
@@ -77,13 +79,16 @@ pub fn maximum(text: &str) -> Result<Capacity, String> {
 pub fn fraction(text: &str) -> Result<f64, String> {
     match relative(text) {
         Some(Ok(Share::Percent(percent))) => Ok(percent / 100.0),
-        _ => Err(format!("{text:?} is not a percentage up to 100%; write it like 10%")),
+        _ => Err(format!(
+            "{text:?} is not a percentage up to 100%; write it like 10%"
+        )),
     }
 }
 
 fn parse(text: &str) -> Result<Capacity, String> {
     if !text.contains('=') {
-        let forms = || format!("{text:?} is not a capacity; write it like 50%, 3w or memory=100Gi,cpu=40");
+        let forms =
+            || format!("{text:?} is not a capacity; write it like 50%, 3w or memory=100Gi,cpu=40");
         return relative(text).ok_or_else(forms)?.map(Capacity::Uniform);
     }
     let mut parts = BTreeMap::new();
@@ -92,7 +97,8 @@ fn parse(text: &str) -> Result<Capacity, String> {
             .ok_or_else(|| format!("{part:?} has no value; write each part like cpu=40"))?;
         let resource = resource.trim();
         field::check_resource(resource)?;
-        let share = relative(value).unwrap_or_else(|| field::amount(resource, value).map(Share::Absolute))?;
+        let share = relative(value)
+            .unwrap_or_else(|| field::amount(resource, value).map(Share::Absolute))?;
         if parts.insert(resource.to_owned(), share).is_some() {
             return Err(format!("{text:?} names {resource} twice; keep one"));
         }
@@ -107,8 +113,15 @@ fn relative(text: &str) -> Option<Result<Share, String>> {
         Some(number) => (number, 100.0, Share::Percent),
         None => (text.strip_suffix('w')?, MAX_WEIGHT, Share::Weight),
     };
-    let number = number.trim().parse().ok().filter(|n| (0.0..=most).contains(n));
-    Some((number.map(share)).ok_or_else(|| format!("{text:?} is out of range; write a number from 0 to {most}")))
+    let number = number
+        .trim()
+        .parse()
+        .ok()
+        .filter(|n| (0.0..=most).contains(n));
+    Some(
+        (number.map(share))
+            .ok_or_else(|| format!("{text:?} is out of range; write a number from 0 to {most}")),
+    )
 }
 
 #[cfg(test)]
@@ -117,7 +130,10 @@ mod tests {
 
     #[test]
     fn reads_each_form_however_it_is_spaced() {
-        assert_eq!(guarantee(" 0.005 %"), Ok(Capacity::Uniform(Share::Percent(0.005))));
+        assert_eq!(
+            guarantee(" 0.005 %"),
+            Ok(Capacity::Uniform(Share::Percent(0.005)))
+        );
         assert_eq!(guarantee("3w"), Ok(Capacity::Uniform(Share::Weight(3.0))));
         let parts = [
             ("memory".to_owned(), Share::Absolute(100 << 30)),

@@ -3,7 +3,8 @@
 use super::{ClusterSpec, OrderingPolicy, PartitionShare, QueueSpec, ResourceCalculator, capacity};
 use crate::api::field::Invalid;
 use crate::engine::{
-    CPU, CalculatorKind, ClusterConfig, DEFAULT_PARTITION, MEMORY, Ordering, QueueConfig, Quota, ROOT, show,
+    CPU, CalculatorKind, ClusterConfig, DEFAULT_PARTITION, MEMORY, Ordering, QueueConfig, Quota,
+    ROOT, show,
 };
 
 impl QueueSpec {
@@ -15,7 +16,10 @@ impl QueueSpec {
             return Err(Invalid::new("metadata.name", problem));
         }
         if name != ROOT && self.cluster.is_some() {
-            return Err(Invalid::new("spec.cluster", "it belongs to the Queue named root; move it there"));
+            return Err(Invalid::new(
+                "spec.cluster",
+                "it belongs to the Queue named root; move it there",
+            ));
         }
         let own = PartitionShare {
             capacity: self.capacity.clone(),
@@ -26,7 +30,10 @@ impl QueueSpec {
             let entry = |(name, share): (&String, &PartitionShare)| {
                 let field = format!("spec.partitions.{name}");
                 if name == DEFAULT_PARTITION {
-                    return Err(Invalid::new(field, "set spec.capacity for the default partition"));
+                    return Err(Invalid::new(
+                        field,
+                        "set spec.capacity for the default partition",
+                    ));
                 }
                 Ok((name.clone(), share.translate(&field)?))
             };
@@ -38,17 +45,23 @@ impl QueueSpec {
             quota: own.translate("spec")?,
             partitions: partitions.transpose()?,
             default_partition: self.default_partition.clone().filter(|p| !p.is_empty()),
-            default_driver_partition: self.default_driver_partition.clone().filter(|p| !p.is_empty()),
+            default_driver_partition: self
+                .default_driver_partition
+                .clone()
+                .filter(|p| !p.is_empty()),
             user_limit_factor: self.checked_user_limit_factor()?,
             minimum_user_limit_percent: match self.minimum_user_limit_percent {
                 Some(percent) if !(0.0..=100.0).contains(&percent) => {
-                    let problem = format!("{percent} is out of range; write a number from 0 to 100");
+                    let problem =
+                        format!("{percent} is out of range; write a number from 0 to 100");
                     return Err(Invalid::new("spec.minimumUserLimitPercent", problem));
                 }
                 percent => percent.unwrap_or(defaults.minimum_user_limit_percent),
             },
             max_parallel_apps: self.max_parallel_apps,
-            maximum_applications: self.maximum_applications.unwrap_or(defaults.maximum_applications),
+            maximum_applications: self
+                .maximum_applications
+                .unwrap_or(defaults.maximum_applications),
             ordering: match self.ordering_policy {
                 None | Some(OrderingPolicy::Fifo) => Ordering::Fifo,
                 Some(OrderingPolicy::Fair) => Ordering::Fair,
@@ -83,8 +96,18 @@ impl PartitionShare {
         }
         Ok(Quota {
             capacity: read(at, "capacity", self.capacity.as_ref(), capacity::guarantee)?,
-            maximum: read(at, "maximumCapacity", self.maximum_capacity.as_ref(), capacity::maximum)?,
-            driver_share: read(at, "maximumDriverShare", self.maximum_driver_share.as_ref(), capacity::fraction)?,
+            maximum: read(
+                at,
+                "maximumCapacity",
+                self.maximum_capacity.as_ref(),
+                capacity::maximum,
+            )?,
+            driver_share: read(
+                at,
+                "maximumDriverShare",
+                self.maximum_driver_share.as_ref(),
+                capacity::fraction,
+            )?,
         })
     }
 }
@@ -107,7 +130,8 @@ impl ClusterSpec {
             let least = config.minimum_allocation.get(resource);
             if least > most && minimum.0.contains_key(resource) {
                 let (least, most) = (show(resource, least), show(resource, most));
-                let problem = format!("{least} is above the maximum allocation of {most}; lower it");
+                let problem =
+                    format!("{least} is above the maximum allocation of {most}; lower it");
                 return Err(Invalid::new(format!("{MINIMUM}.{resource}"), problem));
             }
         }

@@ -23,7 +23,13 @@ impl Ledger {
             annotations: record::annotations(&decision.record, waiting.demand.driver),
             redirect: decision.redirect,
         });
-        debug!(pod = bind.pod.name, namespace = bind.pod.namespace, node = &*bind.node, queue = &*decision.record.queue, "binding");
+        debug!(
+            pod = bind.pod.name,
+            namespace = bind.pod.namespace,
+            node = &*bind.node,
+            queue = &*decision.record.queue,
+            "binding"
+        );
         waiting.bind = Some(Arc::clone(&bind));
         Some(bind)
     }
@@ -32,14 +38,19 @@ impl Ledger {
     /// settles the matter. Only a refusal is refunded.
     pub fn bind_failed(&mut self, engine: &mut Engine, bind: &Bind, error: &Error, now: Instant) {
         let uid = &bind.pod.uid;
-        let Some(waiting) = self.waiting_mut(uid) else { return };
+        let Some(waiting) = self.waiting_mut(uid) else {
+            return;
+        };
         let pause = FIRST_RETRY.saturating_mul(1 << waiting.failures.min(16));
         waiting.failures += 1;
         if !matches!(error, Error::Outdated(_)) || waiting.failures > 2 {
             warn!(pod = bind.pod.name, namespace = bind.pod.namespace, %error, "bind failed; retrying");
             waiting.failure = Some(Arc::new(Verdict {
                 reason: "BindFailed",
-                message: format!("The API server did not bind it to {}: {error}. Bobbin keeps trying.", bind.node),
+                message: format!(
+                    "The API server did not bind it to {}: {error}. Bobbin keeps trying.",
+                    bind.node
+                ),
             }));
         }
         if matches!(error, Error::Refused(_)) {
@@ -48,7 +59,8 @@ impl Ledger {
             self.take_out(engine, uid);
         }
         self.held.insert(Arc::clone(uid));
-        self.retries.insert((now + pause.min(LONGEST_RETRY), Arc::clone(uid)));
+        self.retries
+            .insert((now + pause.min(LONGEST_RETRY), Arc::clone(uid)));
     }
 
     pub fn next_retry(&self) -> Option<Instant> {

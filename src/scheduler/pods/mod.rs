@@ -21,7 +21,9 @@ use slotmap::SecondaryMap;
 
 use super::watch::Change;
 use super::writes::{Bind, PodRef};
-use crate::api::pod::{Aversion, Claim, Life, PodFacts, UNSUPPORTED_CONSTRAINT, Uid, Verdict, Wait};
+use crate::api::pod::{
+    Aversion, Claim, Life, PodFacts, UNSUPPORTED_CONSTRAINT, Uid, Verdict, Wait,
+};
 use crate::engine::{ContainerId, Demand, Engine, Owner};
 use tally::Tally;
 
@@ -87,14 +89,24 @@ impl Ledger {
             Change::Lost => {}
             Change::Listed(mut pods) => {
                 let listed: FxHashSet<&Uid> = pods.iter().map(|pod| &pod.uid).collect();
-                let gone: Vec<Uid> = self.pods.keys().filter(|uid| !listed.contains(uid)).cloned().collect();
+                let gone: Vec<Uid> = self
+                    .pods
+                    .keys()
+                    .filter(|uid| !listed.contains(uid))
+                    .cloned()
+                    .collect();
                 gone.iter().for_each(|uid| self.forget(engine, uid));
                 // A watch shows an owner before what it owns, and a list must be made to.
                 pods.sort_by_key(|pod| {
                     let claim = pod.claim.as_ref();
                     let follows = claim.is_some() && !pod.demand.driver;
                     let executor = claim.is_some_and(|claim| claim.executor);
-                    (follows, executor, pod.node.is_none(), claim.map(|c| c.app.submitted))
+                    (
+                        follows,
+                        executor,
+                        pod.node.is_none(),
+                        claim.map(|c| c.app.submitted),
+                    )
                 });
                 pods.into_iter().for_each(|pod| self.observe(engine, pod));
             }
@@ -117,9 +129,15 @@ impl Ledger {
         if new || pod.waiting.is_some() {
             let name = facts.record.as_ref().map(|record| &record.app);
             let name = name.or(facts.claim.as_ref().map(|claim| &claim.app.name));
-            pod.drives = name.filter(|_| facts.demand.driver).map(|name| name.as_str().into());
+            pod.drives = name
+                .filter(|_| facts.demand.driver)
+                .map(|name| name.as_str().into());
         }
-        if let Some(app) = pod.drives.as_ref().filter(|_| new && facts.life == Life::Alive) {
+        if let Some(app) = pod
+            .drives
+            .as_ref()
+            .filter(|_| new && facts.life == Life::Alive)
+        {
             self.ended_drivers.remove(app);
         }
         let influence = self.influence_of(&mut facts);
@@ -145,7 +163,9 @@ impl Ledger {
 
     fn observe_waiting(&mut self, engine: &mut Engine, facts: PodFacts) {
         let uid = facts.uid;
-        let (Some(pod), Some(claim), Some(wait)) = (self.pods.get_mut(&uid), facts.claim, facts.wait) else {
+        let (Some(pod), Some(claim), Some(wait)) =
+            (self.pods.get_mut(&uid), facts.claim, facts.wait)
+        else {
             return;
         };
         match &mut pod.waiting {
@@ -181,8 +201,14 @@ impl Ledger {
 
     /// Gives the engine a waiting pod, or takes it away, as whatever else holds the pod says.
     fn offer(&mut self, engine: &mut Engine, uid: &Uid) {
-        let Some(pod) = self.pods.get(uid) else { return };
-        let Some(waiting) = pod.waiting.as_ref().filter(|waiting| waiting.bind.is_none()) else {
+        let Some(pod) = self.pods.get(uid) else {
+            return;
+        };
+        let Some(waiting) = pod
+            .waiting
+            .as_ref()
+            .filter(|waiting| waiting.bind.is_none())
+        else {
             return;
         };
         if waiting.wait.gated || waiting.resting || self.obstacle(waiting).is_some() {
@@ -198,7 +224,8 @@ impl Ledger {
     }
 
     fn obstacle(&self, waiting: &Waiting) -> Option<Verdict> {
-        let repels = |aversion: &Aversion| aversion.covers(&waiting.pod.namespace, &waiting.wait.labels);
+        let repels =
+            |aversion: &Aversion| aversion.covers(&waiting.pod.namespace, &waiting.wait.labels);
         waiting.wait.obstacle.clone().or_else(|| {
             self.aversions.keys().any(repels).then(|| Verdict {
                 reason: UNSUPPORTED_CONSTRAINT,
@@ -213,9 +240,17 @@ impl Ledger {
         let (Some(pod), Some(node)) = (self.pods.get_mut(&facts.uid), &facts.node) else {
             return;
         };
-        let as_planned = |waiting: &Waiting| waiting.bind.as_ref().is_some_and(|bind| *bind.node == **node);
+        let as_planned = |waiting: &Waiting| {
+            waiting
+                .bind
+                .as_ref()
+                .is_some_and(|bind| *bind.node == **node)
+        };
         let waiting = pod.waiting.take();
-        if let Some(container) = pod.container.filter(|_| waiting.as_deref().is_none_or(as_planned)) {
+        if let Some(container) = pod
+            .container
+            .filter(|_| waiting.as_deref().is_none_or(as_planned))
+        {
             self.submitted.remove(container);
             self.held.remove(&facts.uid);
             return engine.resize(container, &facts.demand.request);
@@ -224,7 +259,10 @@ impl Ledger {
         let (container, outside) = if let Some(claim) = &facts.claim {
             let (owner, outside) = self.owner_of(claim);
             let record = facts.record.as_deref();
-            (engine.restore(&claim.app, &facts.demand, owner, node, record), outside)
+            (
+                engine.restore(&claim.app, &facts.demand, owner, node, record),
+                outside,
+            )
         } else {
             (engine.occupy(node, &facts.demand), None)
         };
@@ -240,16 +278,24 @@ impl Ledger {
         let Some(owner) = self.pods.get(uid).filter(|owner| owner.life == Life::Alive) else {
             return (Owner::Ended, None);
         };
-        let namespace = |app: &str| app.split_once('/').map(|(namespace, _)| namespace.to_owned());
+        let namespace = |app: &str| {
+            app.split_once('/')
+                .map(|(namespace, _)| namespace.to_owned())
+        };
         match (&owner.drives, owner.container) {
-            (Some(app), Some(driver)) if namespace(app) == namespace(&claim.app.name) => (Owner::Driver(driver), None),
+            (Some(app), Some(driver)) if namespace(app) == namespace(&claim.app.name) => {
+                (Owner::Driver(driver), None)
+            }
             _ => (Owner::Unknown, Some(Arc::clone(uid))),
         }
     }
 
     fn link(&mut self, uid: &Uid, container: ContainerId, outside_owner: Option<Uid>) {
         if let Some(owner) = &outside_owner {
-            self.dependents.entry(Arc::clone(owner)).or_default().insert(Arc::clone(uid));
+            self.dependents
+                .entry(Arc::clone(owner))
+                .or_default()
+                .insert(Arc::clone(uid));
         }
         if let Some(pod) = self.pods.get_mut(uid) {
             pod.container = Some(container);
@@ -259,12 +305,18 @@ impl Ledger {
 
     /// Takes the pod's container out of the engine, which refunds it.
     fn take_out(&mut self, engine: &mut Engine, uid: &Uid) {
-        let Some(pod) = self.pods.get_mut(uid) else { return };
+        let Some(pod) = self.pods.get_mut(uid) else {
+            return;
+        };
         if let Some(container) = pod.container.take() {
             engine.remove(container);
             self.submitted.remove(container);
         }
-        if let Some(siblings) = pod.outside_owner.take().and_then(|owner| self.dependents.get_mut(&owner)) {
+        if let Some(siblings) = pod
+            .outside_owner
+            .take()
+            .and_then(|owner| self.dependents.get_mut(&owner))
+        {
             siblings.remove(uid);
         }
     }
@@ -279,13 +331,16 @@ impl Ledger {
 
     /// Ends the applications that the pod drives.
     fn end(&mut self, engine: &mut Engine, uid: &Uid, life: Life) {
-        let Some(pod) = self.pods.get_mut(uid) else { return };
+        let Some(pod) = self.pods.get_mut(uid) else {
+            return;
+        };
         if std::mem::replace(&mut pod.life, life) != Life::Alive {
             return;
         }
         if let Some(app) = &pod.drives {
             self.ended_drivers.insert(app.clone(), Arc::clone(uid));
-            pod.container.inspect(|&driver| engine.end_application(driver));
+            pod.container
+                .inspect(|&driver| engine.end_application(driver));
         }
         for dependent in self.dependents.remove(uid).unwrap_or_default() {
             if let Some(container) = self.pods.get(&dependent).and_then(|pod| pod.container) {
@@ -305,8 +360,14 @@ impl Ledger {
     }
 
     fn influence_of(&self, facts: &mut PodFacts) -> Option<Box<Influence>> {
-        let node = facts.node.as_ref().filter(|_| facts.life != Life::Finished)?;
-        let trusted = self.shuffle_namespace.as_ref().is_none_or(|n| *n == facts.namespace);
+        let node = facts
+            .node
+            .as_ref()
+            .filter(|_| facts.life != Life::Finished)?;
+        let trusted = self
+            .shuffle_namespace
+            .as_ref()
+            .is_none_or(|n| *n == facts.namespace);
         let serves = facts.serves_shuffle && trusted;
         (serves || !facts.aversions.is_empty()).then(|| {
             Box::new(Influence {

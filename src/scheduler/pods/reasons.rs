@@ -34,11 +34,22 @@ impl Ledger {
         for (reason, containers) in engine.waiting() {
             let code = reason.code();
             let message = || reason.to_string();
-            let verdict = LazyCell::new(|| Arc::new(Verdict { reason: code, message: message() }));
+            let verdict = LazyCell::new(|| {
+                Arc::new(Verdict {
+                    reason: code,
+                    message: message(),
+                })
+            });
             let count = counts.entry(code).or_default();
-            for (place, uid) in containers.filter_map(|id| self.submitted.get(id)).enumerate() {
+            for (place, uid) in containers
+                .filter_map(|id| self.submitted.get(id))
+                .enumerate()
+            {
                 *count += 1;
-                if self.waiting(uid).is_some_and(|waiting| !waiting.shows(code)) {
+                if self
+                    .waiting(uid)
+                    .is_some_and(|waiting| !waiting.shows(code))
+                {
                     stale.push((place, Arc::clone(uid), Arc::clone(&verdict)));
                 }
             }
@@ -48,7 +59,11 @@ impl Ledger {
             let Some(waiting) = self.waiting(uid).filter(|waiting| !waiting.wait.gated) else {
                 continue;
             };
-            let Some(verdict) = self.obstacle(waiting).map(Arc::new).or(waiting.failure.clone()) else {
+            let Some(verdict) = self
+                .obstacle(waiting)
+                .map(Arc::new)
+                .or(waiting.failure.clone())
+            else {
                 continue;
             };
             *counts.entry(verdict.reason).or_default() += 1;
@@ -58,13 +73,18 @@ impl Ledger {
         }
         // One pod of every group is told before the second of any, so a large job delays no other.
         stale.sort_by_key(|(place, ..)| std::cmp::Reverse(*place));
-        let stale = stale.into_iter().map(|(_, uid, verdict)| (uid, verdict)).collect();
+        let stale = stale
+            .into_iter()
+            .map(|(_, uid, verdict)| (uid, verdict))
+            .collect();
         Review { stale, counts }
     }
 
     /// `None` if the pod has moved on since it was reviewed.
     pub fn reason_write(&self, uid: &Uid, verdict: Arc<Verdict>) -> Option<ReasonWrite> {
-        let waiting = self.waiting(uid).filter(|waiting| !waiting.shows(verdict.reason))?;
+        let waiting = self
+            .waiting(uid)
+            .filter(|waiting| !waiting.shows(verdict.reason))?;
         (waiting.bind.is_none() || waiting.failure.is_some()).then(|| ReasonWrite {
             pod: waiting.pod.clone(),
             version: waiting.wait.version.clone(),

@@ -1,0 +1,1239 @@
+# Generated from the Rust types by `bobbin crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sparkapplications.bobbin.dev
+spec:
+  group: bobbin.dev
+  names:
+    categories:
+    - bobbin
+    kind: SparkApplication
+    plural: sparkapplications
+    shortNames:
+    - bapp
+    singular: sparkapplication
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.applicationState.state
+      name: State
+      type: string
+    - jsonPath: .status.queue
+      name: Queue
+      type: string
+    - jsonPath: .status.user
+      name: User
+      type: string
+    - jsonPath: .status.executors.running
+      name: Executors
+      type: integer
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A Spark job that runs once, in a queue. Bobbin creates the driver pod,
+          NAME-driver, and the driver creates the executors.
+        properties:
+          spec:
+            description: "The job: what to run, how large, and in which queue."
+            properties:
+              arguments:
+                description: The job's arguments. $(NAME) stands for an environment variable of the driver.
+                items:
+                  type: string
+                type: array
+              batchScheduler:
+                description: "Not supported: remove it, and name a queue in spec.queue."
+                type: string
+                x-kubernetes-validations:
+                - message: "batchScheduler is not supported: remove it, and name a queue in spec.queue"
+                  rule: "false"
+              batchSchedulerOptions:
+                description: "Not supported: name the queue in spec.queue."
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: "batchSchedulerOptions is not supported: name the queue in spec.queue"
+                  rule: "false"
+              deps:
+                description: Files and packages that the job needs.
+                nullable: true
+                properties:
+                  archives:
+                    description: Archives to unpack in each executor's working directory, as --archives.
+                    items:
+                      type: string
+                    type: array
+                  excludePackages:
+                    description: Maven packages to leave out, each group:artifact, as --exclude-packages.
+                    items:
+                      type: string
+                    type: array
+                  files:
+                    description: Files for each executor's working directory, as --files.
+                    items:
+                      type: string
+                    type: array
+                  jars:
+                    description: Jars for the class path, as spark-submit's --jars.
+                    items:
+                      type: string
+                    type: array
+                  packages:
+                    description: Maven packages, each group:artifact:version, as --packages.
+                    items:
+                      type: string
+                    type: array
+                  pyFiles:
+                    description: Python files and archives for the PYTHONPATH, as --py-files.
+                    items:
+                      type: string
+                    type: array
+                  repositories:
+                    description: More Maven repositories to search, as --repositories.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              driver:
+                default: {}
+                description: The driver's size and pod.
+                properties:
+                  affinity:
+                    description: Affinity, as in a pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the pod.
+                    type: object
+                  configMaps:
+                    description: ConfigMaps to mount in the Spark container.
+                    items:
+                      properties:
+                        name:
+                          description: The ConfigMap's name.
+                          type: string
+                        path:
+                          description: The directory to mount it at.
+                          type: string
+                      required:
+                      - name
+                      - path
+                      type: object
+                    type: array
+                  coreLimit:
+                    description: The pod's CPU limit, such as 1200m. The default is none.
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: coreLimit must be a number of cores in quotes, such as "2" or "500m"
+                      rule: self.matches('^[0-9]*[.]?[0-9]+m?$')
+                  coreRequest:
+                    description: The CPU that the pod requests, such as 500m. The default is cores.
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: coreRequest must be a number of cores in quotes, such as "2" or "500m"
+                      rule: self.matches('^[0-9]*[.]?[0-9]+m?$')
+                  cores:
+                    description: "Spark's cores: for an executor, the tasks that it runs at once. The default is 1."
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  dnsConfig:
+                    description: DNS settings, as in a pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  env:
+                    description: Environment variables, as in a container.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  envFrom:
+                    description: ConfigMaps and Secrets to read environment variables from, as in a container.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  envSecretKeyRefs:
+                    additionalProperties:
+                      properties:
+                        key:
+                          description: The key in it.
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    description: Environment variables read from Secrets, by name. Prefer env.
+                    type: object
+                  envVars:
+                    additionalProperties:
+                      type: string
+                    description: Environment variables, by name. Prefer env.
+                    type: object
+                  gpu:
+                    description: GPUs for each pod.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The resource's name, such as nvidia.com/gpu.
+                        type: string
+                      quantity:
+                        description: How many.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                    required:
+                    - name
+                    - quantity
+                    type: object
+                  hostAliases:
+                    description: Entries for the pod's hosts file, as in a pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  hostNetwork:
+                    description: >-
+                      Whether the pod uses its node's network. Executors that use the shuffle service
+                      do.
+                    nullable: true
+                    type: boolean
+                  image:
+                    description: The image, in place of spec.image.
+                    nullable: true
+                    type: string
+                  initContainers:
+                    description: Init containers, as in a pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  javaOptions:
+                    description: More options for the JVM. Set the heap with memory, not here.
+                    nullable: true
+                    type: string
+                  kubernetesMaster:
+                    description: >-
+                      The API server's URL, for the driver. The default is the one that every pod is
+                      told.
+                    nullable: true
+                    type: string
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the pod.
+                    type: object
+                  lifecycle:
+                    description: The Spark container's postStart and preStop hooks, as in a container.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  memory:
+                    description: |-
+                      The JVM's heap, such as 512m or 4g. The default is 1g. The pod requests this plus
+                      overhead, rounded up to the minimum allocation.
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: memory must be a whole number with a unit, such as 512m, 4g or 4Gi
+                      rule: self.matches('^(?i)[0-9]+([kmgtp][bi]?|b)?$')
+                  memoryLimit:
+                    description: "Not supported: raise memoryOverhead; a pod's memory limit equals its request."
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "memoryLimit is not supported: raise memoryOverhead; a pod's memory limit equals its request"
+                      rule: "false"
+                  memoryOverhead:
+                    description: |-
+                      Memory beyond the heap, such as 512m. The default is 10% of the heap (40% for Python and
+                      R), and at least 384m.
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: memoryOverhead must be a whole number with a unit, such as 512m, 4g or 4Gi
+                      rule: self.matches('^(?i)[0-9]+([kmgtp][bi]?|b)?$')
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: Labels that a node must have, beside those of spec.nodeSelector.
+                    type: object
+                  partition:
+                    description: The NodePartition for these pods, in place of spec.partition.
+                    nullable: true
+                    type: string
+                  podName:
+                    description: "Not supported: remove it; the driver pod is named NAME-driver."
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "podName is not supported: remove it; the driver pod is named NAME-driver"
+                      rule: "false"
+                  podSecurityContext:
+                    description: The pod's security context, as in a pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  ports:
+                    description: More ports for the Spark container to declare.
+                    items:
+                      properties:
+                        containerPort:
+                          description: The port's number.
+                          format: int32
+                          type: integer
+                        name:
+                          description: The port's name.
+                          type: string
+                        protocol:
+                          description: TCP, the default, UDP or SCTP.
+                          nullable: true
+                          type: string
+                      required:
+                      - containerPort
+                      - name
+                      type: object
+                    type: array
+                  priorityClassName:
+                    description: The pod's PriorityClass.
+                    nullable: true
+                    type: string
+                  runtimeClassName:
+                    description: "Not supported: remove it; the class's overhead would be missing from the job's size."
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "runtimeClassName is not supported: remove it; the class's overhead would be missing from the job's size"
+                      rule: "false"
+                  schedulerName:
+                    description: "Not supported: remove it; Bobbin schedules the job's pods."
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "schedulerName is not supported: remove it; Bobbin schedules the job's pods"
+                      rule: "false"
+                  secrets:
+                    description: Secrets to mount in the Spark container.
+                    items:
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          type: string
+                        path:
+                          description: The directory to mount it at.
+                          type: string
+                        secretType:
+                          description: |-
+                            GCPServiceAccount points GOOGLE_APPLICATION_CREDENTIALS at its key.json, and
+                            HadoopDelegationToken points HADOOP_TOKEN_FILE_LOCATION at its hadoop.token.
+                          enum:
+                          - Generic
+                          - GCPServiceAccount
+                          - HadoopDelegationToken
+                          - null
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      - path
+                      type: object
+                    type: array
+                  securityContext:
+                    description: |-
+                      The Spark container's security context. What it leaves unset follows the restricted Pod
+                      Security level, with uid 185, the stock image's user.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccount:
+                    description: |-
+                      The pod's service account. The driver's must be allowed to manage pods; its default is the
+                      operator's --spark-service-account. Executors default to the driver's.
+                    nullable: true
+                    type: string
+                  serviceAnnotations:
+                    description: "Not supported: remove it; the driver has no Service, so use kubectl port-forward."
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: "serviceAnnotations is not supported: remove it; the driver has no Service, so use kubectl port-forward"
+                      rule: "false"
+                  serviceLabels:
+                    description: "Not supported: remove it; the driver has no Service, so use kubectl port-forward."
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: "serviceLabels is not supported: remove it; the driver has no Service, so use kubectl port-forward"
+                      rule: "false"
+                  shareProcessNamespace:
+                    description: Whether the pod's containers see each other's processes.
+                    nullable: true
+                    type: boolean
+                  sidecars:
+                    description: Containers that run beside Spark's. The queue is charged for their requests too.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  template:
+                    description: "Not supported: use the fields beside it, such as env, sidecars and affinity."
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: "template is not supported: use the fields beside it, such as env, sidecars and affinity"
+                      rule: "false"
+                  terminationGracePeriodSeconds:
+                    description: The seconds that the pod is given to stop.
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    description: Tolerations, as in a pod. The partition's own are added.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  volumeMounts:
+                    description: Where the Spark container mounts spec.volumes, as in a container.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+              driverIngressOptions:
+                description: "Not supported: remove it; the driver has no Service, so use kubectl port-forward."
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-validations:
+                - message: "driverIngressOptions is not supported: remove it; the driver has no Service, so use kubectl port-forward"
+                  rule: "false"
+              driverPodDisruptionBudget:
+                description: "Not supported: remove it, and create a PodDisruptionBudget for the driver."
+                type: boolean
+                x-kubernetes-validations:
+                - message: "driverPodDisruptionBudget is not supported: remove it, and create a PodDisruptionBudget for the driver"
+                  rule: "false"
+              dynamicAllocation:
+                description: How the number of executors follows the work. It is on unless switched off.
+                nullable: true
+                properties:
+                  enabled:
+                    description: Set false to keep executor.instances executors for the whole job.
+                    nullable: true
+                    type: boolean
+                  initialExecutors:
+                    description: |-
+                      How many executors to start with, between the minimum and the maximum. If
+                      executor.instances is larger, that counts.
+                    format: int32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxExecutors:
+                    description: >-
+                      The most executors to ask for. The default is executor.instances, if that is
+                      set.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  minExecutors:
+                    description: How many executors to keep even when idle. The default is 0.
+                    format: int32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  shuffleTrackingEnabled:
+                    description: Set true to track shuffles even where the shuffle service could be used.
+                    nullable: true
+                    type: boolean
+                  shuffleTrackingTimeout:
+                    description: |-
+                      With shuffle tracking, the milliseconds for which an idle executor is kept for its shuffle
+                      output. The default is 30 minutes.
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    spec.dynamicAllocation.minExecutors is above maxExecutors; lower the one or
+                    raise the other
+                  rule: "!has(self.minExecutors) || !has(self.maxExecutors) || self.minExecutors <= self.maxExecutors"
+              executor:
+                default: {}
+                description: The executors' number, size and pods.
+                properties:
+                  affinity:
+                    description: Affinity, as in a pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations for the pod.
+                    type: object
+                  configMaps:
+                    description: ConfigMaps to mount in the Spark container.
+                    items:
+                      properties:
+                        name:
+                          description: The ConfigMap's name.
+                          type: string
+                        path:
+                          description: The directory to mount it at.
+                          type: string
+                      required:
+                      - name
+                      - path
+                      type: object
+                    type: array
+                  coreLimit:
+                    description: The pod's CPU limit, such as 1200m. The default is none.
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: coreLimit must be a number of cores in quotes, such as "2" or "500m"
+                      rule: self.matches('^[0-9]*[.]?[0-9]+m?$')
+                  coreRequest:
+                    description: The CPU that the pod requests, such as 500m. The default is cores.
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: coreRequest must be a number of cores in quotes, such as "2" or "500m"
+                      rule: self.matches('^[0-9]*[.]?[0-9]+m?$')
+                  cores:
+                    description: "Spark's cores: for an executor, the tasks that it runs at once. The default is 1."
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  deleteOnTermination:
+                    description: >-
+                      Set false to keep the pods of ended executors, and their logs, until the job is
+                      deleted.
+                    nullable: true
+                    type: boolean
+                  dnsConfig:
+                    description: DNS settings, as in a pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  env:
+                    description: Environment variables, as in a container.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  envFrom:
+                    description: ConfigMaps and Secrets to read environment variables from, as in a container.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  envSecretKeyRefs:
+                    additionalProperties:
+                      properties:
+                        key:
+                          description: The key in it.
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    description: Environment variables read from Secrets, by name. Prefer env.
+                    type: object
+                  envVars:
+                    additionalProperties:
+                      type: string
+                    description: Environment variables, by name. Prefer env.
+                    type: object
+                  gpu:
+                    description: GPUs for each pod.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The resource's name, such as nvidia.com/gpu.
+                        type: string
+                      quantity:
+                        description: How many.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                    required:
+                    - name
+                    - quantity
+                    type: object
+                  hostAliases:
+                    description: Entries for the pod's hosts file, as in a pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  hostNetwork:
+                    description: >-
+                      Whether the pod uses its node's network. Executors that use the shuffle service
+                      do.
+                    nullable: true
+                    type: boolean
+                  image:
+                    description: The image, in place of spec.image.
+                    nullable: true
+                    type: string
+                  initContainers:
+                    description: Init containers, as in a pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  instances:
+                    description: |-
+                      How many executors to start with, and the most to ask for unless
+                      dynamicAllocation.maxExecutors is set. Idle ones are given back.
+                    format: int32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  javaOptions:
+                    description: More options for the JVM. Set the heap with memory, not here.
+                    nullable: true
+                    type: string
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels for the pod.
+                    type: object
+                  lifecycle:
+                    description: The Spark container's postStart and preStop hooks, as in a container.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  memory:
+                    description: |-
+                      The JVM's heap, such as 512m or 4g. The default is 1g. The pod requests this plus
+                      overhead, rounded up to the minimum allocation.
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: memory must be a whole number with a unit, such as 512m, 4g or 4Gi
+                      rule: self.matches('^(?i)[0-9]+([kmgtp][bi]?|b)?$')
+                  memoryLimit:
+                    description: "Not supported: raise memoryOverhead; a pod's memory limit equals its request."
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "memoryLimit is not supported: raise memoryOverhead; a pod's memory limit equals its request"
+                      rule: "false"
+                  memoryOverhead:
+                    description: |-
+                      Memory beyond the heap, such as 512m. The default is 10% of the heap (40% for Python and
+                      R), and at least 384m.
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: memoryOverhead must be a whole number with a unit, such as 512m, 4g or 4Gi
+                      rule: self.matches('^(?i)[0-9]+([kmgtp][bi]?|b)?$')
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: Labels that a node must have, beside those of spec.nodeSelector.
+                    type: object
+                  partition:
+                    description: The NodePartition for these pods, in place of spec.partition.
+                    nullable: true
+                    type: string
+                  podSecurityContext:
+                    description: The pod's security context, as in a pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  ports:
+                    description: More ports for the Spark container to declare.
+                    items:
+                      properties:
+                        containerPort:
+                          description: The port's number.
+                          format: int32
+                          type: integer
+                        name:
+                          description: The port's name.
+                          type: string
+                        protocol:
+                          description: TCP, the default, UDP or SCTP.
+                          nullable: true
+                          type: string
+                      required:
+                      - containerPort
+                      - name
+                      type: object
+                    type: array
+                  priorityClassName:
+                    description: The pod's PriorityClass.
+                    nullable: true
+                    type: string
+                  runtimeClassName:
+                    description: "Not supported: remove it; the class's overhead would be missing from the job's size."
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "runtimeClassName is not supported: remove it; the class's overhead would be missing from the job's size"
+                      rule: "false"
+                  schedulerName:
+                    description: "Not supported: remove it; Bobbin schedules the job's pods."
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "schedulerName is not supported: remove it; Bobbin schedules the job's pods"
+                      rule: "false"
+                  secrets:
+                    description: Secrets to mount in the Spark container.
+                    items:
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          type: string
+                        path:
+                          description: The directory to mount it at.
+                          type: string
+                        secretType:
+                          description: |-
+                            GCPServiceAccount points GOOGLE_APPLICATION_CREDENTIALS at its key.json, and
+                            HadoopDelegationToken points HADOOP_TOKEN_FILE_LOCATION at its hadoop.token.
+                          enum:
+                          - Generic
+                          - GCPServiceAccount
+                          - HadoopDelegationToken
+                          - null
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      - path
+                      type: object
+                    type: array
+                  securityContext:
+                    description: |-
+                      The Spark container's security context. What it leaves unset follows the restricted Pod
+                      Security level, with uid 185, the stock image's user.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccount:
+                    description: |-
+                      The pod's service account. The driver's must be allowed to manage pods; its default is the
+                      operator's --spark-service-account. Executors default to the driver's.
+                    nullable: true
+                    type: string
+                  shareProcessNamespace:
+                    description: Whether the pod's containers see each other's processes.
+                    nullable: true
+                    type: boolean
+                  sidecars:
+                    description: Containers that run beside Spark's. The queue is charged for their requests too.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  template:
+                    description: "Not supported: use the fields beside it, such as env, sidecars and affinity."
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: "template is not supported: use the fields beside it, such as env, sidecars and affinity"
+                      rule: "false"
+                  terminationGracePeriodSeconds:
+                    description: The seconds that the pod is given to stop.
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  tolerations:
+                    description: Tolerations, as in a pod. The partition's own are added.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  volumeMounts:
+                    description: Where the Spark container mounts spec.volumes, as in a container.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+              failureRetries:
+                description: "Not supported: remove it, and retry from whatever submits the job."
+                type: integer
+                x-kubernetes-validations:
+                - message: "failureRetries is not supported: remove it, and retry from whatever submits the job"
+                  rule: "false"
+              hadoopConf:
+                additionalProperties:
+                  type: string
+                description: Hadoop properties, which become Spark properties with the prefix spark.hadoop.
+                type: object
+              hadoopConfigMap:
+                description: A ConfigMap of files such as core-site.xml, mounted as HADOOP_CONF_DIR.
+                nullable: true
+                type: string
+              image:
+                description: >-
+                  The Spark image. The default is the queue's spark.kubernetes.container.image,
+                  else the operator's.
+                nullable: true
+                type: string
+              imagePullPolicy:
+                description: "When to pull the image: Always, IfNotPresent (the default) or Never."
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: spec.imagePullPolicy must be Always, IfNotPresent or Never
+                  rule: self in ['Always', 'IfNotPresent', 'Never']
+              imagePullSecrets:
+                description: The names of Secrets with which to pull images.
+                items:
+                  type: string
+                type: array
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels for the driver and executor pods.
+                type: object
+              mainApplicationFile:
+                description: |-
+                  The jar, Python or R file to run: local:///path in the image or a volume, or a URL that
+                  the driver can fetch.
+                type: string
+                x-kubernetes-validations:
+                - message: spec.mainApplicationFile must name a file, such as local:///opt/job/main.py
+                  rule: self != '' && !self.startsWith('-')
+              mainClass:
+                description: The class to run, for Java and Scala. The default is the jar's Main-Class.
+                nullable: true
+                type: string
+              memoryOverheadFactor:
+                description: >-
+                  Memory overhead as a share of the heap, such as "0.2", where memoryOverhead is
+                  not set.
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: spec.memoryOverheadFactor must be a decimal number in quotes, such as "0.2"
+                  rule: self.matches('^[0-9]*[.]?[0-9]+$')
+              mode:
+                description: Where the driver runs. Only cluster is supported.
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    spec.mode must be cluster; for client mode, start the driver yourself with
+                    spark.kubernetes.scheduler.name=bobbin
+                  rule: self == 'cluster'
+              monitoring:
+                description: "Not supported: set the spark.metrics properties in spec.sparkConf."
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: "monitoring is not supported: set the spark.metrics properties in spec.sparkConf"
+                  rule: "false"
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels that a node must have to run the driver or an executor.
+                type: object
+              partition:
+                description: The NodePartition to run on. The default is the queue's defaultPartition.
+                nullable: true
+                type: string
+              proxyUser:
+                description: The Hadoop user to impersonate, as spark-submit's --proxy-user.
+                nullable: true
+                type: string
+              pythonVersion:
+                description: The major version of Python. Only 3 is supported.
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: spec.pythonVersion must be "3"; Spark no longer runs Python 2
+                  rule: self == '3'
+              queue:
+                description: "The queue to run in: a path such as root.etl.daily, or a leaf's name if only one leaf has it."
+                nullable: true
+                type: string
+              restartPolicy:
+                description: Whether to run the job again when it ends.
+                nullable: true
+                properties:
+                  onFailureRetries:
+                    description: "Not supported: remove it, and retry from whatever submits the job."
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "onFailureRetries is not supported: remove it, and retry from whatever submits the job"
+                      rule: "false"
+                  onFailureRetryInterval:
+                    description: "Not supported: remove it, and retry from whatever submits the job."
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "onFailureRetryInterval is not supported: remove it, and retry from whatever submits the job"
+                      rule: "false"
+                  onSubmissionFailureRetries:
+                    description: "Not supported: remove it, and retry from whatever submits the job."
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "onSubmissionFailureRetries is not supported: remove it, and retry from whatever submits the job"
+                      rule: "false"
+                  onSubmissionFailureRetryInterval:
+                    description: "Not supported: remove it, and retry from whatever submits the job."
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "onSubmissionFailureRetryInterval is not supported: remove it, and retry from whatever submits the job"
+                      rule: "false"
+                  type:
+                    description: "Only Never is supported: the job runs once."
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        spec.restartPolicy.type must be Never; Bobbin runs a job once, so retry from
+                        whatever submits it
+                      rule: self == 'Never'
+                type: object
+              retryInterval:
+                description: "Not supported: remove it, and retry from whatever submits the job."
+                type: integer
+                x-kubernetes-validations:
+                - message: "retryInterval is not supported: remove it, and retry from whatever submits the job"
+                  rule: "false"
+              shuffle:
+                description: |-
+                  How shuffle output outlives idle executors. Service: the node's shuffle service keeps it.
+                  Tracking: an executor that holds some is kept, for a time. Auto, the default, is Service
+                  where the namespace may use it and the job brings no local directories of its own.
+                enum:
+                - Auto
+                - Service
+                - Tracking
+                - null
+                nullable: true
+                type: string
+              sparkConf:
+                additionalProperties:
+                  type: string
+                description: |-
+                  Spark properties. They beat the queue's sparkDefaults, and lose to its sparkOverrides and
+                  to the fields of this spec.
+                type: object
+              sparkConfigMap:
+                description: A ConfigMap of files such as log4j2.properties, mounted as SPARK_CONF_DIR.
+                nullable: true
+                type: string
+              sparkUIOptions:
+                description: "Not supported: remove it; the driver has no Service, so use kubectl port-forward."
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: "sparkUIOptions is not supported: remove it; the driver has no Service, so use kubectl port-forward"
+                  rule: "false"
+              sparkVersion:
+                description: >-
+                  The version of Spark in the image, such as 4.1.2. It becomes the pods'
+                  spark-version label.
+                nullable: true
+                type: string
+              suspend:
+                description: "Not supported: remove it, and create the job when it should run."
+                type: boolean
+                x-kubernetes-validations:
+                - message: "suspend is not supported: remove it, and create the job when it should run"
+                  rule: "false"
+              timeToLiveSeconds:
+                description: "Not supported: remove it, and delete the job once it has ended."
+                type: integer
+                x-kubernetes-validations:
+                - message: "timeToLiveSeconds is not supported: remove it, and delete the job once it has ended"
+                  rule: "false"
+              type:
+                description: >-
+                  The job's language. Python and R get 40% memory overhead by default, the others
+                  10%.
+                enum:
+                - Java
+                - Scala
+                - Python
+                - R
+                type: string
+              user:
+                description: Whose limits the job counts against. The default is the namespace's name.
+                nullable: true
+                type: string
+              volumes:
+                description: |-
+                  Volumes, as in a pod, for the driver and executors to mount. One whose name starts with
+                  spark-local-dir- holds Spark's scratch and shuffle files.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+            required:
+            - mainApplicationFile
+            - type
+            type: object
+            x-kubernetes-validations:
+            - message: >-
+                spec can't change after submission; to run the job again, use kubectl replace
+                --force
+              rule: self == oldSelf
+          status:
+            description: Where the job stands, and what it is charged.
+            nullable: true
+            properties:
+              applicationState:
+                description: The job's state and, if it failed, the cause.
+                nullable: true
+                properties:
+                  errorMessage:
+                    description: Why the job was refused or failed.
+                    nullable: true
+                    type: string
+                  state:
+                    description: SUBMITTED until the driver runs, then RUNNING, then COMPLETED or FAILED.
+                    enum:
+                    - SUBMITTED
+                    - RUNNING
+                    - COMPLETED
+                    - FAILED
+                    type: string
+                required:
+                - state
+                type: object
+              conditions:
+                description: |-
+                  Waiting is True while the driver, or else an executor, can't start. Its message has the
+                  numbers and the setting to change.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              driver:
+                description: What the driver asks for and is charged.
+                nullable: true
+                properties:
+                  chargedMiB:
+                    description: "What queue and user pay: the request, rounded up to the minimum allocation."
+                    format: int64
+                    type: integer
+                  heapMiB:
+                    description: The JVM's heap.
+                    format: int64
+                    type: integer
+                  message:
+                    description: The same in words, with the sum.
+                    type: string
+                  partition:
+                    description: The partition that the pod asks for.
+                    type: string
+                  requestMiB:
+                    description: Heap, overhead, off-heap and PySpark memory, and what other containers request.
+                    format: int64
+                    type: integer
+                  slackMiB:
+                    description: The charge less the request. The pod gets it as more overhead.
+                    format: int64
+                    type: integer
+                  slotSavingHeapMiB:
+                    description: >-
+                      The largest heap that would be charged one minimum allocation less, if there is
+                      one.
+                    format: int64
+                    nullable: true
+                    type: integer
+                required:
+                - chargedMiB
+                - heapMiB
+                - message
+                - partition
+                - requestMiB
+                - slackMiB
+                type: object
+              driverInfo:
+                description: The driver pod, once it has been created.
+                nullable: true
+                properties:
+                  podName:
+                    description: The driver pod's name.
+                    type: string
+                  podUID:
+                    description: Its UID. Another pod of the same name is not this job's driver.
+                    type: string
+                required:
+                - podName
+                - podUID
+                type: object
+              executor:
+                description: What each executor asks for and is charged.
+                nullable: true
+                properties:
+                  chargedMiB:
+                    description: "What queue and user pay: the request, rounded up to the minimum allocation."
+                    format: int64
+                    type: integer
+                  heapMiB:
+                    description: The JVM's heap.
+                    format: int64
+                    type: integer
+                  message:
+                    description: The same in words, with the sum.
+                    type: string
+                  partition:
+                    description: The partition that the pod asks for.
+                    type: string
+                  requestMiB:
+                    description: Heap, overhead, off-heap and PySpark memory, and what other containers request.
+                    format: int64
+                    type: integer
+                  slackMiB:
+                    description: The charge less the request. The pod gets it as more overhead.
+                    format: int64
+                    type: integer
+                  slotSavingHeapMiB:
+                    description: >-
+                      The largest heap that would be charged one minimum allocation less, if there is
+                      one.
+                    format: int64
+                    nullable: true
+                    type: integer
+                required:
+                - chargedMiB
+                - heapMiB
+                - message
+                - partition
+                - requestMiB
+                - slackMiB
+                type: object
+              executors:
+                description: How many executors there are now.
+                nullable: true
+                properties:
+                  pending:
+                    description: Executors that wait for a node, or are starting.
+                    format: int32
+                    type: integer
+                  running:
+                    description: Executors that run.
+                    format: int32
+                    type: integer
+                required:
+                - pending
+                - running
+                type: object
+              lastSubmissionAttemptTime:
+                description: When the driver pod was created.
+                format: date-time
+                nullable: true
+                type: string
+              queue:
+                description: The full path of the job's queue.
+                nullable: true
+                type: string
+              reason:
+                description: In one word, what the job waits for or why it failed.
+                nullable: true
+                type: string
+              shuffle:
+                description: How shuffle output is kept, and why.
+                nullable: true
+                properties:
+                  mode:
+                    description: Service or Tracking.
+                    enum:
+                    - Auto
+                    - Service
+                    - Tracking
+                    type: string
+                  reason:
+                    description: Why.
+                    type: string
+                required:
+                - mode
+                - reason
+                type: object
+              sparkApplicationId:
+                description: The job's spark.app.id, which is also its pods' spark-app-selector label.
+                nullable: true
+                type: string
+              terminationTime:
+                description: When the job ended.
+                format: date-time
+                nullable: true
+                type: string
+              user:
+                description: Whose limits the job counts against.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: SparkApplication
+        type: object
+        x-kubernetes-validations:
+        - message: >-
+            metadata.name is longer than 63 characters; shorten it, since it labels the
+            job's pods
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
