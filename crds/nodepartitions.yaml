@@ -124,32 +124,58 @@ spec:
                 nullable: true
                 properties:
                   largestNode:
-                    additionalProperties:
-                      x-kubernetes-int-or-string: true
                     description: The largest node that may be added. It bounds the size of a pod.
-                    maxProperties: 16
                     nullable: true
+                    properties:
+                      cpu:
+                        description: Cores, such as 4 or 500m.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: cpu must be a number of cores, such as 4 or 500m
+                          rule: "type(self) == string ? self.matches('^[0-9]*[.]?[0-9]+m?$') : self >= 0"
+                      memory:
+                        description: Memory, such as 512Mi or 4Gi.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: memory needs a Kubernetes unit, such as 512Mi or 4Gi
+                          rule: type(self) == string && self.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$')
+                      vcores:
+                        description: "Refused: write cpu."
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: vcores is named cpu here
+                          rule: "false"
                     type: object
-                    x-kubernetes-validations:
-                    - message: memory needs a Kubernetes unit, such as 512Mi or 4Gi
-                      rule: "!has(self.memory) || (type(self.memory) == string && self.memory.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$'))"
-                    - message: cpu must be a number of cores, such as 4 or 500m
-                      rule: "!has(self.cpu) || (type(self.cpu) == string ? self.cpu.matches('^[0-9]*[.]?[0-9]+m?$') : self.cpu >= 0)"
-                    - message: the resource for cores is named cpu
-                      rule: "!has(self.vcores) && !has(self.cores) && !has(self.cpus)"
+                    x-kubernetes-preserve-unknown-fields: true
                   total:
-                    additionalProperties:
-                      x-kubernetes-int-or-string: true
                     description: "All its nodes together, such as {memory: 4Ti, cpu: 1000}."
-                    maxProperties: 16
+                    properties:
+                      cpu:
+                        description: Cores, such as 4 or 500m.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: cpu must be a number of cores, such as 4 or 500m
+                          rule: "type(self) == string ? self.matches('^[0-9]*[.]?[0-9]+m?$') : self >= 0"
+                      memory:
+                        description: Memory, such as 512Mi or 4Gi.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: memory needs a Kubernetes unit, such as 512Mi or 4Gi
+                          rule: type(self) == string && self.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$')
+                      vcores:
+                        description: "Refused: write cpu."
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: vcores is named cpu here
+                          rule: "false"
                     type: object
-                    x-kubernetes-validations:
-                    - message: memory needs a Kubernetes unit, such as 512Mi or 4Gi
-                      rule: "!has(self.memory) || (type(self.memory) == string && self.memory.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$'))"
-                    - message: cpu must be a number of cores, such as 4 or 500m
-                      rule: "!has(self.cpu) || (type(self.cpu) == string ? self.cpu.matches('^[0-9]*[.]?[0-9]+m?$') : self.cpu >= 0)"
-                    - message: the resource for cores is named cpu
-                      rule: "!has(self.vcores) && !has(self.cores) && !has(self.cpus)"
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - total
                 type: object

@@ -90,39 +90,62 @@ spec:
                 nullable: true
                 properties:
                   maximumAllocation:
-                    additionalProperties:
-                      x-kubernetes-int-or-string: true
                     description: |-
                       The most that one pod may request, by resource. More is refused, never shrunk. The default
                       is the largest node.
-                    maxProperties: 16
                     nullable: true
+                    properties:
+                      cpu:
+                        description: Cores, such as 4 or 500m.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: cpu must be a number of cores, such as 4 or 500m
+                          rule: "type(self) == string ? self.matches('^[0-9]*[.]?[0-9]+m?$') : self >= 0"
+                      memory:
+                        description: Memory, such as 512Mi or 4Gi.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: memory needs a Kubernetes unit, such as 512Mi or 4Gi
+                          rule: type(self) == string && self.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$')
+                      vcores:
+                        description: "Refused: write cpu."
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: vcores is named cpu here
+                          rule: "false"
                     type: object
-                    x-kubernetes-validations:
-                    - message: memory needs a Kubernetes unit, such as 512Mi or 4Gi
-                      rule: "!has(self.memory) || (type(self.memory) == string && self.memory.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$'))"
-                    - message: cpu must be a number of cores, such as 4 or 500m
-                      rule: "!has(self.cpu) || (type(self.cpu) == string ? self.cpu.matches('^[0-9]*[.]?[0-9]+m?$') : self.cpu >= 0)"
-                    - message: the resource for cores is named cpu
-                      rule: "!has(self.vcores) && !has(self.cores) && !has(self.cpus)"
+                    x-kubernetes-preserve-unknown-fields: true
                   minimumAllocation:
-                    additionalProperties:
-                      x-kubernetes-int-or-string: true
                     description: |-
                       The step to which requests are rounded up before queue and user are charged, for memory and
                       cpu. The default is 1Gi of memory; cpu is rounded only if it is set.
-                    maxProperties: 16
                     nullable: true
+                    properties:
+                      cpu:
+                        description: Cores, such as 4 or 500m.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: cpu must be a number of cores, such as 4 or 500m
+                          rule: "type(self) == string ? self.matches('^[0-9]*[.]?[0-9]+m?$') : self >= 0"
+                      memory:
+                        description: Memory, such as 512Mi or 4Gi.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: memory needs a Kubernetes unit, such as 512Mi or 4Gi
+                          rule: type(self) == string && self.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$')
+                      vcores:
+                        description: "Refused: write cpu."
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: vcores is named cpu here
+                          rule: "false"
                     type: object
-                    x-kubernetes-validations:
-                    - message: memory needs a Kubernetes unit, such as 512Mi or 4Gi
-                      rule: "!has(self.memory) || (type(self.memory) == string && self.memory.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$'))"
-                    - message: cpu must be a number of cores, such as 4 or 500m
-                      rule: "!has(self.cpu) || (type(self.cpu) == string ? self.cpu.matches('^[0-9]*[.]?[0-9]+m?$') : self.cpu >= 0)"
-                    - message: the resource for cores is named cpu
-                      rule: "!has(self.vcores) && !has(self.cores) && !has(self.cpus)"
-                    - message: minimumAllocation takes only memory and cpu
-                      rule: "self.size() == (has(self.memory) ? 1 : 0) + (has(self.cpu) ? 1 : 0)"
                   resourceCalculator:
                     description: |-
                       What quotas count. Dominant, the default: every resource, compared by the largest share.

@@ -66,24 +66,30 @@ impl JsonSchema for Quantities {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let mut schema = json_schema!({
+        let quantity = |description: &str, condition: &str, message: &str| {
+            let mut schema =
+                json_schema!({"description": description, "x-kubernetes-int-or-string": true});
+            rule(condition, message)(&mut schema);
+            schema
+        };
+        // CEL can't bound the cost of a map's values, so the two usual resources are spelled out.
+        json_schema!({
             "type": "object",
-            "maxProperties": 16,
-            "additionalProperties": {"x-kubernetes-int-or-string": true},
-        });
-        rule(
-            "!has(self.memory) || (type(self.memory) == string && self.memory.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$'))",
-            "memory needs a Kubernetes unit, such as 512Mi or 4Gi",
-        )(&mut schema);
-        rule(
-            "!has(self.cpu) || (type(self.cpu) == string ? self.cpu.matches('^[0-9]*[.]?[0-9]+m?$') : self.cpu >= 0)",
-            "cpu must be a number of cores, such as 4 or 500m",
-        )(&mut schema);
-        rule(
-            "!has(self.vcores) && !has(self.cores) && !has(self.cpus)",
-            "the resource for cores is named cpu",
-        )(&mut schema);
-        schema
+            "x-kubernetes-preserve-unknown-fields": true,
+            "properties": {
+                MEMORY: quantity(
+                    "Memory, such as 512Mi or 4Gi.",
+                    "type(self) == string && self.matches('^[0-9]*[.]?[0-9]+([KMGTP]i|[kMGTP])$')",
+                    "memory needs a Kubernetes unit, such as 512Mi or 4Gi",
+                ),
+                CPU: quantity(
+                    "Cores, such as 4 or 500m.",
+                    "type(self) == string ? self.matches('^[0-9]*[.]?[0-9]+m?$') : self >= 0",
+                    "cpu must be a number of cores, such as 4 or 500m",
+                ),
+                "vcores": quantity("Refused: write cpu.", "false", "vcores is named cpu here"),
+            },
+        })
     }
 }
 

@@ -123,10 +123,7 @@ pub struct QueueSpec {
 pub struct ClusterSpec {
     /// The step to which requests are rounded up before queue and user are charged, for memory and
     /// cpu. The default is 1Gi of memory; cpu is rounded only if it is set.
-    #[schemars(transform = rule(
-        "self.size() == (has(self.memory) ? 1 : 0) + (has(self.cpu) ? 1 : 0)",
-        "minimumAllocation takes only memory and cpu"
-    ))]
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = null))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub minimum_allocation: Option<Quantities>,
     /// The most that one pod may request, by resource. More is refused, never shrunk. The default
