@@ -22,9 +22,9 @@ async fn ready(cluster: &Cluster, queue: &str, status: &str) -> Object {
 }
 
 /// Waits until some condition of the queue says `text`, or until none does.
-async fn reports(cluster: &Cluster, queue: &str, text: &str, expected: bool) {
-    let what = format!("to report {text:?}: {expected}");
-    let says = |condition: &serde_json::Value| condition["message"].to_string().contains(text);
+async fn reports(cluster: &Cluster, queue: &str, words: &str, expected: bool) {
+    let what = format!("to report {words:?}: {expected}");
+    let says = |condition: &serde_json::Value| condition["message"].to_string().contains(words);
     let test = |queue: &Object| queue.conditions().iter().any(says) == expected;
     cluster.until(Kind::QUEUE, queue, &what, test).await;
 }

@@ -174,10 +174,10 @@ impl Cluster {
         list.expect("a list").items
     }
 
-    async fn merge_patch(&self, path: &str, patch: &Value) {
-        let reply = self.send::<IgnoredAny>(Method::PATCH, path, MERGE_PATCH, patch);
+    async fn merge_patch(&self, path: &str, change: &Value) {
+        let reply = self.send::<IgnoredAny>(Method::PATCH, path, MERGE_PATCH, change);
         if let Err(refusal) = reply.await {
-            panic!("cannot patch {path} with {patch}: {}", refusal.message);
+            panic!("cannot patch {path} with {change}: {}", refusal.message);
         }
     }
 

@@ -83,10 +83,10 @@ impl Cluster {
     /// Makes one RBAC rule, in YAML, all that `user` may do.
     pub async fn grant(&self, user: &str, rule: &str) {
         let head = format!("apiVersion: rbac.authorization.k8s.io/v1, metadata: {{name: {user}}}");
-        let role = format!("{{{head}, kind: ClusterRole, rules: [{rule}]}}");
+        let rights = format!("{{{head}, kind: ClusterRole, rules: [{rule}]}}");
         let subjects = format!("subjects: [{{kind: User, name: {user}}}]");
         let reference = format!("roleRef: {{kind: ClusterRole, name: {user}}}");
-        self.apply(&role).await;
+        self.apply(&rights).await;
         self.apply(&format!(
             "{{{head}, kind: ClusterRoleBinding, {subjects}, {reference}}}"
         ))

@@ -14,7 +14,7 @@ use super::{Cluster, Kind, Object, pod};
 /// How long one state may last. Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(40);
 /// How long a wait may last while the state keeps changing.
-const DEADLINE: Duration = Duration::from_secs(180);
+const DEADLINE: Duration = Duration::from_mins(3);
 const PAUSE: Duration = Duration::from_millis(25);
 
 /// Repeats `probe` until it succeeds. Its error describes what it saw instead.
