@@ -1,7 +1,7 @@
 //! Bobbin, as a black box, against a real API server: `cargo test --test cluster`.
 //!
-//! `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl` and `openssl` must be on `PATH`.
-//! Nodes are made up, and the tests play their kubelets.
+//! `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `helm` and `openssl` must be on
+//! `PATH`. Nodes are made up, and the tests play their kubelets.
 
 mod harness;
 

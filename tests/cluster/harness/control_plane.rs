@@ -15,11 +15,13 @@ use super::NAMESPACE;
 use super::process::{Process, Sandbox, free_ports};
 use super::wait::poll;
 
-/// Each user and their group. Each gets a kubeconfig.
-const USERS: [(&str, &str); 3] = [
-    ("guest", "guests"),
-    ("admin", "system:masters"),
-    ("operator", "system:masters"),
+/// The service account that the chart's roles are bound to.
+pub const OPERATOR: &str = "system:serviceaccount:default:bobbin";
+/// Each kubeconfig, with the user and group that it stands for.
+const USERS: [(&str, &str, &str); 3] = [
+    ("admin", "admin", "system:masters"),
+    ("guest", "guest", "guests"),
+    ("operator", OPERATOR, "system:serviceaccounts"),
 ];
 
 pub struct ControlPlane {
@@ -52,14 +54,23 @@ impl ControlPlane {
             get(&client, "/api/v1/namespaces/default").await
         })
         .await;
-        let crds = Path::new(env!("CARGO_MANIFEST_DIR")).join("crds");
-        if crds.exists() {
-            let crds = format!("--filename={}", crds.display());
-            plane.kubectl(&["apply", &crds]);
-            plane.kubectl(&["wait", "--for=condition=Established", &crds]);
-        }
+        plane.install();
         plane.pristine = plane.keys().await;
         plane
+    }
+
+    /// Applies the CRDs and the chart's roles: every test also shows that those rights suffice.
+    fn install(&self) {
+        let project = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let mut helm = words(
+            "helm template bobbin --kubeconfig=admin.kubeconfig --namespace=default --output-dir=chart",
+        );
+        helm.arg(project.join("charts/bobbin"));
+        self.sandbox.run(helm);
+        let roles = "--filename=chart/bobbin/templates/rbac.yaml";
+        let crds = format!("--filename={}", project.join("crds").display());
+        self.kubectl(&["apply", "--namespace=default", roles, &crds]);
+        self.kubectl(&["wait", "--for=condition=Established", &crds]);
     }
 
     pub fn kubeconfig(&self, user: &str) -> PathBuf {
@@ -198,7 +209,7 @@ fn write_credentials(sandbox: &Sandbox, port: u16) {
         "openssl req -config openssl.cnf -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test
          -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt",
     ));
-    let tokens = USERS.map(|(user, group)| {
+    let tokens = USERS.map(|(user, name, group)| {
         let token = sandbox.run(words("openssl rand -hex 16"));
         let token = token.trim();
         let kubeconfig = json!({
@@ -215,7 +226,7 @@ fn write_credentials(sandbox: &Sandbox, port: u16) {
             "users": [{"name": user, "user": {"token": token}}],
         });
         write(&format!("{user}.kubeconfig"), &kubeconfig.to_string());
-        format!("{token},{user},{user},{group}")
+        format!("{token},{name},{name},{group}")
     });
     write("tokens.csv", &tokens.join("\n"));
 }

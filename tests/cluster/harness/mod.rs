@@ -26,7 +26,7 @@ use serde_json::json;
 
 pub use accounts::mebibytes;
 pub use api::Kind;
-use control_plane::ControlPlane;
+use control_plane::{ControlPlane, OPERATOR};
 pub use objects::{Object, driver, executor, executors, node, nodes, partition, pod, pods, queue};
 use operator::Operator;
 pub use process::Process;
@@ -69,7 +69,7 @@ impl Cluster {
         cluster
     }
 
-    /// Creates a namespace with the service accounts `default` and `spark`.
+    /// Creates a job namespace, with the service accounts `default` and `spark`.
     pub async fn add_namespace(&self, name: &str, labels: &[(&str, &str)]) {
         let namespace = Object::new(Kind::NAMESPACE, name);
         let labelled = labels.iter().fold(namespace, |n, (k, v)| n.label(k, v));
@@ -77,7 +77,14 @@ impl Cluster {
         let account = |account| Object::new(Kind::SERVICE_ACCOUNT, account).namespace(name);
         // Without a token volume, thousands of made-up pods are quicker to store and to list.
         let default = account("default").merge(json!({"automountServiceAccountToken": false}));
-        self.create_all([default, account("spark")]).await;
+        let binding = Kind("rbac.authorization.k8s.io/v1", "RoleBinding");
+        let launcher = Object::new(binding, "launcher")
+            .namespace(name)
+            .merge(json!({
+                "roleRef": {"kind": "ClusterRole", "name": "bobbin-launcher"},
+                "subjects": [{"kind": "User", "name": OPERATOR}],
+            }));
+        self.create_all([default, account("spark"), launcher]).await;
     }
 
     /// Makes one RBAC rule, in YAML, all that `user` may do.
@@ -99,7 +106,8 @@ impl Cluster {
         self.processes.lock().unwrap().push(controllers);
     }
 
-    /// Runs `bobbin ARGS` until the result is dropped. `admin` has every right, `guest` none.
+    /// Runs `bobbin ARGS` until the result is dropped. `admin` has every right, `operator` the
+    /// chart's, and `guest` none.
     #[must_use]
     pub fn bobbin(&self, user: &str, args: &[&str]) -> Process {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bobbin"));
