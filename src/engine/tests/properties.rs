@@ -1,0 +1,300 @@
+//! What holds after every event of a random history. `PROPTEST_CASES` runs more of them.
+
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::model::Model;
+use super::*;
+
+const STEPS: usize = 120;
+
+/// Memory and CPU by queue and partition.
+type Accounts = BTreeMap<(String, String), (i64, i64)>;
+
+fn accounts(engine: &mut Engine) -> Accounts {
+    engine.settle();
+    let mut accounts = Accounts::new();
+    for report in engine.queue_reports().iter().filter(|report| report.leaf) {
+        for (partition, usage) in report
+            .partitions
+            .iter()
+            .filter(|(_, usage)| usage.used.memory > 0)
+        {
+            let key = (report.path.to_string(), partition.to_string());
+            accounts.insert(key, (usage.used.memory, usage.used.cpu));
+        }
+    }
+    accounts
+}
+
+impl Model {
+    /// Takes decisions a few at a time, and checks each against the model before recording it.
+    fn schedule(&mut self) -> usize {
+        let mut placed = 0;
+        loop {
+            let most = self.random.usize(1..6);
+            let decisions = self.engine.schedule(most);
+            for decision in &decisions {
+                self.check_decision(decision);
+            }
+            placed += decisions.len();
+            if decisions.len() < most {
+                return placed;
+            }
+        }
+    }
+
+    fn check_decision(&mut self, decision: &Decision) {
+        let Decision {
+            container,
+            node,
+            record,
+            ..
+        } = decision;
+        let known = &self.containers[container];
+        assert!(known.place.is_none() && !known.ended, "{decision:?}");
+        assert!(
+            self.fits(node, &known.demand),
+            "{decision:?} overfills its node"
+        );
+        assert_eq!(self.partition_of(node), &*record.partition);
+        assert!(known.demand.request.memory <= record.charge.memory);
+        assert!(
+            known
+                .owner
+                .is_none_or(|driver| self.containers[&driver].place.is_some())
+        );
+        if record.borrowed {
+            assert!(!known.demand.driver && !self.config.partitions[&*record.partition].exclusive);
+        } else if let Some(named) = &known.demand.partition {
+            assert_eq!(**named, *record.partition);
+        }
+        let by_memory = self.config.cluster.calculator == CalculatorKind::Memory;
+        let reports = self.engine.queue_reports();
+        let leaf = reports
+            .iter()
+            .rposition(|report| report.leaf && report.path == record.queue);
+        for queue in self.engine.tree.ancestry(leaf.unwrap()) {
+            let usage = &reports[queue].partitions[&record.partition];
+            for (resource, _) in record
+                .charge
+                .iter()
+                .filter(|&(r, n)| n > 0 && (r == MEMORY || !by_memory))
+            {
+                assert!(
+                    usage.used.get(resource) <= usage.maximum.get(resource),
+                    "{decision:?} exceeds {usage:?}"
+                );
+            }
+        }
+        self.containers.get_mut(container).unwrap().place =
+            Some((node.to_string(), Some(record.clone())));
+    }
+
+    fn check_accounts(&mut self) {
+        let mut sums = Accounts::new();
+        let mut total = 0;
+        for record in self
+            .containers
+            .values()
+            .filter_map(|c| c.place.as_ref()?.1.as_ref())
+        {
+            let sum = sums
+                .entry((record.queue.to_string(), record.partition.to_string()))
+                .or_default();
+            *sum = (sum.0 + record.charge.memory, sum.1 + record.charge.cpu);
+            total += record.charge.memory;
+        }
+        assert_eq!(accounts(&mut self.engine), sums);
+        let root = &self.engine.queue_reports()[0];
+        assert_eq!(
+            root.partitions
+                .values()
+                .map(|usage| usage.used.memory)
+                .sum::<i64>(),
+            total
+        );
+    }
+
+    /// Every waiting container has a reason, and none passes its limits beside a node that fits it.
+    fn check_nothing_is_stranded(&self) -> BTreeSet<&'static str> {
+        let mut codes = BTreeSet::new();
+        for (&id, known) in self
+            .containers
+            .iter()
+            .filter(|(_, known)| known.place.is_none())
+        {
+            let reason = self.engine.reason(id).expect("a reason");
+            assert_eq!(known.ended, reason.code() == "DriverEnded", "{reason}");
+            codes.insert(reason.code());
+        }
+        for ask in self.engine.asks.values() {
+            for bid in &ask.bids {
+                let (seat, route) = (
+                    self.engine.apps[ask.app].seat.unwrap(),
+                    ask.routed().unwrap(),
+                );
+                let allowed =
+                    self.engine
+                        .limits(bid.lane.partition)
+                        .check(seat, route.charge, bid.lane.mode);
+                let partition = &*self.engine.nodes.partitions[bid.lane.partition].name;
+                let fits = |node: &String| {
+                    self.partition_of(node) == partition
+                        && self.fits(node, &self.engine.shapes[ask.shape])
+                };
+                assert!(
+                    allowed.is_err() || !self.nodes.keys().any(fits),
+                    "{bid:?} is stranded"
+                );
+            }
+        }
+        codes
+    }
+
+    /// A new engine that is told only what there is now, in a random order.
+    fn restarted(&mut self) -> Engine {
+        let mut engine = Engine::default();
+        let mut known: Vec<_> = self.containers.iter().collect();
+        self.random.shuffle(&mut known);
+        known.sort_by_key(|(_, c)| !c.demand.driver);
+        let mut renamed = BTreeMap::new();
+        for (id, c) in known {
+            let driver = c.owner.and_then(|driver| renamed.get(&driver).copied());
+            let owner = if c.ended {
+                Owner::Ended
+            } else {
+                driver.map_or(Owner::Unknown, Owner::Driver)
+            };
+            let new = match &c.place {
+                None => engine.submit(&c.spec, &c.demand, owner),
+                Some((node, None)) => engine.occupy(node, &c.demand),
+                Some((node, record)) => {
+                    engine.restore(&c.spec, &c.demand, owner, node, record.as_ref())
+                }
+            };
+            renamed.insert(*id, new);
+        }
+        for (name, (spec, shuffle)) in &self.nodes {
+            engine.set_node(name, spec.clone());
+            engine.set_shuffle_service(name, *shuffle);
+        }
+        engine.configure(self.config.clone());
+        engine
+    }
+
+    /// The step-by-step state is what a rebuild from the facts makes of it.
+    fn check_rebuilds(&mut self) {
+        let mut restarted = self.restarted();
+        assert_eq!(accounts(&mut restarted), accounts(&mut self.engine));
+        let totals = |engine: &Engine| -> BTreeMap<_, _> {
+            engine
+                .partition_reports()
+                .into_iter()
+                .map(|p| (p.name, (p.nodes, p.total, p.used)))
+                .collect()
+        };
+        assert_eq!(totals(&restarted), totals(&self.engine));
+
+        let sums = |engine: &Engine| -> Vec<_> {
+            let queues = engine
+                .tree
+                .queues
+                .iter()
+                .filter(|queue| queue.origin != tree::Origin::Remnant);
+            let accounts = queues.flat_map(|queue| &queue.accounts);
+            accounts
+                .map(|a| (a.used, a.dominant_use, a.used_by_active_users, a.drivers))
+                .collect()
+        };
+        let before = sums(&self.engine);
+        self.engine.rebuild();
+        self.engine.settle();
+        assert_eq!(sums(&self.engine), before);
+        assert_eq!(self.schedule(), 0);
+    }
+}
+
+/// Returns how many containers were placed, and the reasons that were given.
+fn live_through(seed: u64) -> (usize, BTreeSet<&'static str>) {
+    let mut model = Model::new(seed);
+    let (mut placed, mut codes) = (0, BTreeSet::new());
+    for step in 1..=STEPS {
+        model.step();
+        // Events come in batches as well as singly.
+        if model.random.usize(..3) > 0 || step == STEPS {
+            placed += model.schedule();
+            model.check_accounts();
+            codes.extend(model.check_nothing_is_stranded());
+            if step == STEPS || model.random.usize(..30) == 0 {
+                model.check_rebuilds();
+            }
+        }
+    }
+    while let Some((&id, _)) = model.containers.first_key_value() {
+        model.remove(id);
+    }
+    let engine = &mut model.engine;
+    engine.settle();
+    assert_eq!(
+        (
+            engine.apps.len(),
+            engine.asks.len(),
+            engine.users.len(),
+            engine.app_names.len()
+        ),
+        (0, 0, 0, 0)
+    );
+    assert!(
+        engine
+            .queue_reports()
+            .iter()
+            .flat_map(|r| r.partitions.values())
+            .all(|usage| usage.pending.memory == 0)
+    );
+    (placed, codes)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn limits_and_accounts_hold_and_nothing_is_stranded(seed: u64) {
+        live_through(seed);
+    }
+}
+
+/// Guards the test above against histories too tame to find anything.
+#[test]
+fn the_histories_place_work_and_meet_every_reason() {
+    let (mut placed, mut codes) = (0, BTreeSet::new());
+    for (count, met) in (0..20).map(live_through) {
+        placed += count;
+        codes.extend(met);
+    }
+    assert!(placed > 400, "{placed}");
+    for code in [
+        "DriverEnded",
+        "DriverLimit",
+        "EmptyPartition",
+        "ExceedsMaximumAllocation",
+        "MaxApplications",
+        "MaxParallelApps",
+        "PartitionNotAccessible",
+        "QueueMaximum",
+        "ShuffleServiceNotReady",
+        "UnknownQueue",
+        "Unschedulable",
+        "UserLimit",
+        "WaitingForDriver",
+    ] {
+        assert!(codes.contains(code), "{code} never came up");
+    }
+}
