@@ -18,6 +18,7 @@ RUN cargo install --locked --path . --profile "${PROFILE}" --root /out && rm -rf
 
 FROM ${BASE_IMAGE}
 LABEL org.opencontainers.image.title="bobbin" org.opencontainers.image.licenses="Apache-2.0"
+RUN apt-get update && apt-get install -y --no-install-recommends libssl3 && rm -rf /var/lib/apt/lists
 COPY --from=build /out/bin/bobbin /usr/local/bin/bobbin
 COPY LICENSE /usr/share/doc/bobbin/LICENSE
 USER 65532:65532

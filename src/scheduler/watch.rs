@@ -57,7 +57,8 @@ pub async fn follow<K, T, M>(
                 continue;
             }
             Err(error) => {
-                warn!(path, %error, "watch failed; retrying");
+                let error = format!("{:#}", anyhow::Error::from(error));
+                warn!(path, error, "watch failed; retrying");
                 continue;
             }
         };

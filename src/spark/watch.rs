@@ -128,7 +128,10 @@ where
             }
             Ok(watcher::Event::Apply(object)) => change = Some(Change::Put(slim(object))),
             Ok(watcher::Event::Delete(object)) => change = Some(Change::Delete(slim(object))),
-            Err(error) => tracing::warn!(kind = %K::kind(&()), %error, "watch failed; retrying"),
+            Err(error) => {
+                let error = format!("{:#}", anyhow::Error::from(error));
+                tracing::warn!(kind = %K::kind(&()), error, "watch failed; retrying");
+            }
         }
         std::future::ready(change)
     })
