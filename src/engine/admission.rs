@@ -83,11 +83,15 @@ impl Engine {
         // Those already running take their places first; then those who have waited; then the new.
         let running = |id: &AppId| self.apps[*id].has_started() || self.apps[*id].was_active;
         let new = arrivals.split_off(arrivals.partition_point(running));
-        arrivals.into_iter().for_each(|id| self.arrive(id));
+        for id in arrivals {
+            self.arrive(id);
+        }
         if std::mem::take(&mut self.gate.vacancy) {
             self.fill_vacancies();
         }
-        new.into_iter().for_each(|id| self.arrive(id));
+        for id in new {
+            self.arrive(id);
+        }
     }
 
     fn arrive(&mut self, id: AppId) {
@@ -269,7 +273,8 @@ impl Engine {
         if self.apps[id].stage == stage {
             return;
         }
-        let old = std::mem::replace(&mut self.apps[id].stage, stage.clone());
+        let old = std::mem::replace(&mut self.apps[id].stage, stage);
+        let stage = self.apps[id].stage.clone();
         let Some(seat) = self.apps[id].seat else {
             return;
         };

@@ -132,7 +132,7 @@ impl<'a> Explainer<'a> {
             partition: name,
             request: demand.request.clone(),
             census: engine.nodes.census(partition, demand),
-            charged: has_node.then(|| self.held(root.used, charge, root.bounds.total)),
+            charged: has_node.then(|| self.held(root.used, charge, root.bounds.total).into()),
             particular: !demand.ports.is_empty() || demand.filter.singles_out_nodes(),
             also: held
                 .filter(|b| !whole_partition(b))
@@ -145,12 +145,12 @@ impl<'a> Explainer<'a> {
         self.engine.nodes.dimensions.amounts(counted)
     }
 
-    fn held(&self, used: Resources, needs: Resources, limit: Resources) -> Box<Held> {
-        Box::new(Held {
+    fn held(&self, used: Resources, needs: Resources, limit: Resources) -> Held {
+        Held {
             used: self.amounts(used),
             needs: self.amounts(needs),
             limit: self.amounts(limit),
-        })
+        }
     }
 
     fn describe(&self, breach: Breach, seat: Seat, id: PartitionId, charge: Resources) -> Reason {
@@ -162,26 +162,30 @@ impl<'a> Explainer<'a> {
             Breach::Maximum { queue, maximum } => Reason::QueueMaximum {
                 queue: Arc::clone(&queues[queue].path),
                 partition,
-                held: self.held(queues[queue].accounts[id].used, charge, maximum),
+                held: self
+                    .held(queues[queue].accounts[id].used, charge, maximum)
+                    .into(),
             },
             Breach::User { limit, capped } => Reason::UserLimit {
                 queue,
                 partition,
                 user: user.name.clone(),
-                held: self.held(user.used[id], charge, limit),
+                held: self.held(user.used[id], charge, limit).into(),
                 sharers: (!capped).then_some(queues[seat.queue].leaf.active_users),
             },
             Breach::QueueDrivers { limit } => Reason::DriverLimit {
                 queue,
                 partition,
                 user: None,
-                held: self.held(queues[seat.queue].accounts[id].drivers, charge, limit),
+                held: self
+                    .held(queues[seat.queue].accounts[id].drivers, charge, limit)
+                    .into(),
             },
             Breach::UserDrivers { limit } => Reason::DriverLimit {
                 queue,
                 partition,
                 user: Some(user.name.clone()),
-                held: self.held(user.drivers[id], charge, limit),
+                held: self.held(user.drivers[id], charge, limit).into(),
             },
         }
     }

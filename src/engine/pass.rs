@@ -52,7 +52,9 @@ impl Engine {
     fn due_lane(&mut self) -> Option<LaneId> {
         for (partition, lanes) in self.nodes.partitions.iter_mut().zip(&mut self.lanes) {
             if std::mem::take(&mut partition.freed) {
-                lanes.iter_mut().for_each(|lane| lane.due = true);
+                for lane in lanes {
+                    lane.due = true;
+                }
             }
         }
         MODES.into_iter().find_map(|mode| {
@@ -91,7 +93,7 @@ impl Engine {
             {
                 Ok(()) => decisions.extend(self.place(id, lane, node)),
                 Err(Breach::Maximum { queue, .. }) => {
-                    self.stand(id, lane, Standing::OverMaximum(queue))
+                    self.stand(id, lane, Standing::OverMaximum(queue));
                 }
                 Err(_) => self.stand(id, lane, Standing::OverUserLimit),
             }

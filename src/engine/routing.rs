@@ -39,7 +39,7 @@ impl Engine {
         Ok(Preview {
             queue: Arc::clone(&self.tree.queues[queue].path),
             partition: Arc::clone(&self.nodes.partitions[partition].name),
-            allocation: self.allocation(queue, partition, demand),
+            allocation: self.allocation(partition, demand),
             redirect: redirected.then(|| self.describe_redirect(queue, partition)),
         })
     }
@@ -60,7 +60,7 @@ impl Engine {
     ) -> Result<Route, Reason> {
         let home = self.home_partition(app, queue);
         let (partition, redirected) = self.choose_partition(queue, demand, home)?;
-        let allocation = self.allocation(queue, partition, demand);
+        let allocation = self.allocation(partition, demand);
         let charge =
             (allocation.charge(&demand.request)).map_err(Reason::ExceedsMaximumAllocation)?;
         // One node may have the memory and another the cores, and neither do.
@@ -207,7 +207,7 @@ impl Engine {
         }
     }
 
-    fn allocation(&self, _queue: QueueId, id: PartitionId, demand: &Demand) -> Allocation {
+    fn allocation(&self, id: PartitionId, demand: &Demand) -> Allocation {
         let mut allocation = self.rounding();
         for (resource, &amount) in &self.config.cluster.maximum_allocation {
             allocation.limit(resource, amount, &Source::Cluster);

@@ -26,7 +26,7 @@ pub struct Demand {
 #[derive(Default)]
 pub(super) struct Shapes {
     /// Each with the number of its users.
-    shapes: SlotMap<ShapeId, (Arc<Demand>, usize)>,
+    all: SlotMap<ShapeId, (Arc<Demand>, usize)>,
     ids: FxHashMap<Arc<Demand>, ShapeId>,
     /// The node labels that some shape reads, and how many times.
     labels: BTreeMap<String, usize>,
@@ -36,7 +36,7 @@ pub(super) struct Shapes {
 impl Shapes {
     pub fn acquire(&mut self, demand: &Demand) -> ShapeId {
         if let Some(&id) = self.ids.get(demand) {
-            self.shapes[id].1 += 1;
+            self.all[id].1 += 1;
             return id;
         }
         for label in demand.filter.class_labels() {
@@ -45,17 +45,17 @@ impl Shapes {
             *readers += 1;
         }
         let demand = Arc::new(demand.clone());
-        let id = self.shapes.insert((Arc::clone(&demand), 1));
+        let id = self.all.insert((Arc::clone(&demand), 1));
         self.ids.insert(demand, id);
         id
     }
 
     pub fn release(&mut self, id: ShapeId) {
-        self.shapes[id].1 -= 1;
-        if self.shapes[id].1 > 0 {
+        self.all[id].1 -= 1;
+        if self.all[id].1 > 0 {
             return;
         }
-        let Some((demand, _)) = self.shapes.remove(id) else {
+        let Some((demand, _)) = self.all.remove(id) else {
             return;
         };
         self.ids.remove(&demand);
@@ -75,6 +75,6 @@ impl Shapes {
 impl std::ops::Index<ShapeId> for Shapes {
     type Output = Demand;
     fn index(&self, id: ShapeId) -> &Demand {
-        &self.shapes[id].0
+        &self.all[id].0
     }
 }

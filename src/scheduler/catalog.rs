@@ -77,7 +77,9 @@ impl<T: Declaration> Shelf<T> {
             Change::Lost => false,
             Change::Listed(objects) => {
                 self.0.clear();
-                objects.into_iter().for_each(|object| _ = self.put(object));
+                for object in objects {
+                    self.put(object);
+                }
                 true
             }
             Change::Applied(object) => self.put(object),

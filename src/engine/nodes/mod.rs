@@ -138,7 +138,7 @@ struct Traits {
 }
 
 pub(super) struct Nodes {
-    nodes: Vec<Node>,
+    all: Vec<Node>,
     vacant: Vec<NodeId>,
     ids: FxHashMap<Arc<str>, NodeId>,
     index: Index,
@@ -154,7 +154,7 @@ pub(super) struct Nodes {
 impl Default for Nodes {
     fn default() -> Self {
         let mut nodes = Self {
-            nodes: Vec::new(),
+            all: Vec::new(),
             vacant: Vec::new(),
             ids: FxHashMap::default(),
             index: Index::default(),
@@ -173,13 +173,13 @@ impl Default for Nodes {
 impl std::ops::Index<NodeId> for Nodes {
     type Output = Node;
     fn index(&self, id: NodeId) -> &Node {
-        &self.nodes[id]
+        &self.all[id]
     }
 }
 
 impl Nodes {
     pub fn iter(&self) -> impl Iterator<Item = &Node> {
-        self.nodes.iter().filter(|node| node.spec.is_some())
+        self.all.iter().filter(|node| node.spec.is_some())
     }
 
     pub fn partition_id(&self, name: &str) -> Option<PartitionId> {
@@ -227,9 +227,9 @@ impl Nodes {
 
     pub fn describe(&mut self, name: &str, spec: Option<NodeSpec>) {
         let id = self.intern(name);
-        if self.nodes[id].spec != spec {
+        if self.all[id].spec != spec {
             self.unfile(id);
-            self.nodes[id].spec = spec;
+            self.all[id].spec = spec;
             self.file(id);
         }
         self.vacate_if_unused(id);
@@ -237,9 +237,9 @@ impl Nodes {
 
     pub fn set_shuffle_service(&mut self, name: &str, ready: bool) {
         let id = self.intern(name);
-        if self.nodes[id].shuffle_service != ready {
+        if self.all[id].shuffle_service != ready {
             self.unfile(id);
-            self.nodes[id].shuffle_service = ready;
+            self.all[id].shuffle_service = ready;
             self.file(id);
         }
         self.vacate_if_unused(id);
@@ -251,23 +251,23 @@ impl Nodes {
             return id;
         }
         let id = self.vacant.pop().unwrap_or_else(|| {
-            self.nodes.push(Node::default());
-            self.nodes.len() - 1
+            self.all.push(Node::default());
+            self.all.len() - 1
         });
-        self.nodes[id].name = name.into();
-        self.ids.insert(Arc::clone(&self.nodes[id].name), id);
+        self.all[id].name = name.into();
+        self.ids.insert(Arc::clone(&self.all[id].name), id);
         id
     }
 
     pub fn occupy(&mut self, id: NodeId, container: ContainerId, demand: &Demand, foreign: bool) {
-        let node = &mut self.nodes[id];
+        let node = &mut self.all[id];
         node.containers.insert(container);
         node.ports.extend_from_slice(&demand.ports);
         self.account(id, &demand.request, foreign, 1);
     }
 
     pub fn vacate(&mut self, id: NodeId, container: ContainerId, demand: &Demand, foreign: bool) {
-        let node = &mut self.nodes[id];
+        let node = &mut self.all[id];
         node.containers.remove(&container);
         for port in &demand.ports {
             if let Some(at) = node.ports.iter().position(|p| p == port) {
@@ -280,22 +280,22 @@ impl Nodes {
     }
 
     pub fn exchange(&mut self, id: NodeId, old: &Amounts, new: &Amounts, foreign: bool) {
-        self.partitions[self.nodes[id].partition].freed = true;
+        self.partitions[self.all[id].partition].freed = true;
         self.account(id, old, foreign, -1);
         self.account(id, new, foreign, 1);
     }
 
     fn account(&mut self, id: NodeId, request: &Amounts, foreign: bool, sign: i128) {
-        self.nodes[id].requested.add(request, sign);
+        self.all[id].requested.add(request, sign);
         if foreign {
-            self.nodes[id].foreign.add(request, sign);
+            self.all[id].foreign.add(request, sign);
             self.contribute(id);
         }
         self.reindex(id);
     }
 
     fn vacate_if_unused(&mut self, id: NodeId) {
-        let node = &mut self.nodes[id];
+        let node = &mut self.all[id];
         if node.spec.is_none() && node.containers.is_empty() && !node.shuffle_service {
             self.ids.remove(&std::mem::take(node).name);
             self.vacant.push(id);
@@ -303,9 +303,9 @@ impl Nodes {
     }
 
     fn refile_all(&mut self, change: impl FnOnce(&mut Self)) {
-        (0..self.nodes.len()).for_each(|id| self.unfile(id));
+        (0..self.all.len()).for_each(|id| self.unfile(id));
         change(self);
-        (0..self.nodes.len()).for_each(|id| self.file(id));
+        (0..self.all.len()).for_each(|id| self.file(id));
     }
 
     /// The declared partitions whose selectors match the node, in order of precedence.
@@ -320,8 +320,8 @@ impl Nodes {
 
     /// Puts a node into its partition, its class and the index.
     fn file(&mut self, id: NodeId) {
-        let partition = self.selecting(&self.nodes[id]).next().unwrap_or(DEFAULT_ID);
-        let node = &mut self.nodes[id];
+        let partition = self.selecting(&self.all[id]).next().unwrap_or(DEFAULT_ID);
+        let node = &mut self.all[id];
         node.partition = partition;
         let Some(spec) = node.spec.as_ref().filter(|spec| spec.schedulable) else {
             return;
@@ -359,7 +359,7 @@ impl Nodes {
     }
 
     fn unfile(&mut self, id: NodeId) {
-        let node = &mut self.nodes[id];
+        let node = &mut self.all[id];
         let (Some(at), Some(spec)) = (node.class.take(), &node.spec) else {
             return;
         };
@@ -377,7 +377,7 @@ impl Nodes {
     }
 
     fn contribute(&mut self, id: NodeId) {
-        let node = &mut self.nodes[id];
+        let node = &mut self.all[id];
         let partition = &mut self.partitions[node.partition];
         let counted = node.class.is_some_and(|at| partition.classes[at].counted);
         let now = match &node.spec {
@@ -392,7 +392,7 @@ impl Nodes {
     }
 
     fn reindex(&mut self, id: NodeId) {
-        let node = &mut self.nodes[id];
+        let node = &mut self.all[id];
         let (Some(at), Some(spec)) = (node.class, &node.spec) else {
             return;
         };

@@ -74,7 +74,7 @@ impl Nodes {
         let placement = partition.config.as_ref()?.placement;
         let singled_out = demand.filter.singles_out_nodes();
         let size = (demand.request.memory, demand.request.cpu);
-        let accept = |id: NodeId| self.nodes[id].takes(demand, singled_out);
+        let accept = |id: NodeId| self.all[id].takes(demand, singled_out);
         (partition.classes())
             .filter(|class| among(class) && class.suits(demand))
             .filter_map(|class| self.index.find(class.index, size, placement, &accept))

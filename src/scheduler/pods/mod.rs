@@ -95,7 +95,9 @@ impl Ledger {
                     .filter(|uid| !listed.contains(uid))
                     .cloned()
                     .collect();
-                gone.iter().for_each(|uid| self.forget(engine, uid));
+                for uid in &gone {
+                    self.forget(engine, uid);
+                }
                 // A watch shows an owner before what it owns, and a list must be made to.
                 pods.sort_by_key(|pod| {
                     let claim = pod.claim.as_ref();
@@ -108,7 +110,9 @@ impl Ledger {
                         claim.map(|c| c.app.submitted),
                     )
                 });
-                pods.into_iter().for_each(|pod| self.observe(engine, pod));
+                for pod in pods {
+                    self.observe(engine, pod);
+                }
             }
             Change::Applied(pod) => self.observe(engine, pod),
             Change::Deleted(pod) => self.forget(engine, &pod.uid),
@@ -396,7 +400,9 @@ impl Ledger {
         }
         if aversions_changed {
             let waiting: Vec<Uid> = self.submitted.values().chain(&self.held).cloned().collect();
-            waiting.iter().for_each(|uid| self.offer(engine, uid));
+            for uid in &waiting {
+                self.offer(engine, uid);
+            }
         }
     }
 

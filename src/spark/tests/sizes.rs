@@ -98,10 +98,10 @@ fn an_executor_below_the_minimum_is_charged_one_slot() {
 
 #[test]
 fn more_cores_than_the_maximum_are_refused() {
-    let setup = Setup::new().maximum(CPU, 4000, &Source::Queue("root.etl".into()));
+    let setup = Setup::new().maximum(CPU, 4000, &Source::Cluster);
     let refusal = setup.refusal("executor: {cores: 5}");
     let said = "5 cores (see spec.executor.cores). 5 cores is above the maximum allocation of 4 cores, \
-                set in spec.maximumAllocation.cpu of Queue root.etl";
+                set in spec.cluster.maximumAllocation.cpu of Queue root";
     assert!(refusal.contains(said), "{refusal}");
     setup.plan("executor: {cores: 5, coreRequest: '4'}");
 }
