@@ -203,10 +203,11 @@ fn api_server(port: u16, etcd_port: u16) -> Command {
 
 fn write_credentials(sandbox: &Sandbox, port: u16) {
     let write = |name: &str, text: &str| fs::write(sandbox.path(name), text).expect("a file");
-    // A configuration of our own, since the system's may mark the certificate as an authority's.
+    // Self-signed and marked as an authority's, which kubectl accepts and so must the operator.
     write("openssl.cnf", "[req]\ndistinguished_name=dn\n[dn]\n");
     sandbox.run(words(
         "openssl req -config openssl.cnf -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test
+         -addext basicConstraints=critical,CA:TRUE
          -addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.crt",
     ));
     let tokens = USERS.map(|(user, name, group)| {
