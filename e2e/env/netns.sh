@@ -44,14 +44,18 @@ import() { # ARCHIVE
 }
 
 credentials() {
+  # Two certificates, since rustls refuses an authority's own as a server's.
+  openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=bobbin-e2e-ca \
+    -keyout "$STATE/ca.key" -out "$STATE/ca.crt" 2>/dev/null
   openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=bobbin-e2e \
+    -CA "$STATE/ca.crt" -CAkey "$STATE/ca.key" -addext basicConstraints=critical,CA:FALSE \
     -addext "subjectAltName=IP:$HOSTS.1,IP:$SERVICES.1,DNS:kubernetes.default.svc" \
     -keyout "$STATE/api.key" -out "$STATE/api.crt" 2>/dev/null
   openssl genrsa -out "$STATE/sa.key" 2048 2>/dev/null
   local token
   token=$(openssl rand -hex 16)
   echo "$token,admin,admin,system:masters" >"$STATE/tokens.csv"
-  kubectl config set-cluster e2e --server="https://$HOSTS.1:6443" --certificate-authority="$STATE/api.crt" --embed-certs
+  kubectl config set-cluster e2e --server="https://$HOSTS.1:6443" --certificate-authority="$STATE/ca.crt" --embed-certs
   kubectl config set-credentials admin --token="$token"
   kubectl config set-context e2e --cluster=e2e --user=admin
   kubectl config use-context e2e
