@@ -95,7 +95,7 @@ def test_deleting_a_running_job_leaves_no_pod_and_no_charge() -> None:
 
     declare_queue()
     job = submit("hold", executor={"instances": 1}, dynamicAllocation=FIXED_SIZE)
-    job.until("both pods are charged", lambda: used() == "2Gi")
+    job.until("both pods are charged", lambda: used() == "2048Mi")
     kubectl("delete", "bapp", job.name, "--namespace", job.namespace)
     until("no pod is left", lambda: not items("pods", "--namespace", job.namespace))
     until("nothing is charged", lambda: used() == "0")
