@@ -69,12 +69,18 @@ pub async fn run(client: Client, handle: Arc<Handle>, registry: &Registry) -> an
     let (sender, events) = mpsc::channel(BACKLOG);
     let all = |resource| Api::all_with(client.clone(), &resource);
     let mut tasks = JoinSet::new();
-    tasks.spawn(watch::follow(
+    let pods = watch::follow(
         Api::all(client.clone()),
         PodView::into_facts,
         |change| Event::Pod(change.into()),
         sender.clone(),
-    ));
+    );
+    let scheduler = Arc::clone(&handle);
+    tasks.spawn(async move {
+        let mut changes = scheduler.changes.subscribe();
+        while !scheduler.lock().can_take_pods() && changes.changed().await.is_ok() {}
+        pods.await;
+    });
     tasks.spawn(watch::follow(
         Api::all(client.clone()),
         |node: NodeView| (node.name_any(), node.into_spec()),

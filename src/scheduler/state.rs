@@ -26,7 +26,7 @@ pub struct State {
     /// For each kind of [`Event`], whether its list is complete.
     listed: [bool; 4],
     reconfigure: bool,
-    /// Rises with each change of a spec.
+    /// Rises with each change of a spec, and each complete list.
     pub declarations: u64,
 }
 
@@ -41,6 +41,12 @@ impl State {
     /// Nothing is decided or said unless every watch has caught up.
     pub fn is_synced(&self) -> bool {
         self.listed == [true; 4]
+    }
+
+    /// A running pod that has no record is charged as it is first seen, by the queues, partitions
+    /// and nodes that are known then.
+    pub fn can_take_pods(&self) -> bool {
+        self.listed[1..] == [true; 3]
     }
 
     pub fn apply(&mut self, event: Event) {
@@ -80,8 +86,8 @@ impl State {
             Change::Lost => self.listed[kind] = false,
             Change::Listed(_) => {
                 self.listed[kind] = true;
+                self.declarations += 1;
                 if self.is_synced() {
-                    self.declarations += 1;
                     info!("all watches have synced");
                 }
             }

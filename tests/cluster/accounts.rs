@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::{
-    Cluster, Kind, NAMESPACE, Object, driver, executor, node, nodes, pod, pods, queue,
+    Cluster, Kind, NAMESPACE, Object, driver, executor, node, nodes, partition, pod, pods, queue,
 };
 
 async fn two_queues() -> Cluster {
@@ -96,6 +96,31 @@ async fn a_restart_rebuilds_the_accounts_from_live_pods() {
     cluster.queue_memory("root.a", "default/used", 9216).await;
     cluster.catch_up().await;
     assert_eq!(cluster.bound_pods("bobbin.dev/app=new").await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_pod_that_named_its_node_is_charged_alike_before_and_after_a_restart() {
+    let cluster = Cluster::start().await;
+    cluster
+        .create_all(nodes("gpu", 1, "64Gi", "8").chain([partition("gpu")]))
+        .await;
+    cluster
+        .create(queue("root", "cluster: {minimumAllocation: {memory: 4Gi}}"))
+        .await;
+    cluster
+        .create(queue(
+            "root.a",
+            "{capacity: 100%, partitions: {gpu: {capacity: 100%}}}",
+        ))
+        .await;
+    for round in 1..=4 {
+        cluster.start_operator(&[]).await;
+        let placed = pod(&format!("p{round}"), "1Gi", "1").spec("nodeName: gpu-0");
+        cluster.create(placed.queue("a")).await;
+        cluster
+            .queue_memory("root.a", "gpu/used", round * 4096)
+            .await;
+    }
 }
 
 #[tokio::test]
