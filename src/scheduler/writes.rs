@@ -155,20 +155,19 @@ impl ReasonWrite {
 
 impl StatusWrite {
     pub async fn send(&self, client: &Client) -> Result<(), Error> {
-        let (path, kind) = match self.kind {
-            Kind::Queue => (Queue::url_path(&(), None), Queue::kind(&())),
-            Kind::NodePartition => (NodePartition::url_path(&(), None), NodePartition::kind(&())),
+        let path = match self.kind {
+            Kind::Queue => Queue::url_path(&(), None),
+            Kind::NodePartition => NodePartition::url_path(&(), None),
         };
-        let patch = Patch::Apply(json!({
-            "apiVersion": Queue::api_version(&()),
-            "kind": kind,
-            "metadata": {"name": self.name},
-            "status": self.status,
-        }));
-        let params = PatchParams::apply(SCHEDULER).force();
+        // Server-side apply answers 500 for one mistyped spec, which would pause all other notes.
+        let patch = json!([{"op": "add", "path": "/status", "value": self.status}]);
+        let url = format!("{path}/{}/status?fieldManager={SCHEDULER}", self.name);
+        let request = http::Request::patch(url)
+            .header(http::header::CONTENT_TYPE, "application/json-patch+json")
+            .body(patch.to_string().into_bytes());
         send(
             client,
-            Request::new(path).patch_subresource("status", &self.name, &params, &patch),
+            request.map_err(kube::core::request::Error::BuildRequest),
         )
         .await
     }
