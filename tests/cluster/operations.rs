@@ -50,8 +50,9 @@ async fn metrics_count_binds_and_logs_are_json_on_request() {
     let metrics = cluster
         .eventually("three binds in the metrics", async || {
             let metrics = cluster.operator_get("/metrics").await?;
-            let counts =
-                |line: &str| line.starts_with("bobbin_binds_total") && line.ends_with(" 3");
+            let counts = |line: &str| {
+                line == r#"bobbin_scheduler_writes_total{kind="binding",outcome="ok"} 3"#
+            };
             if metrics.lines().any(counts) {
                 Ok(metrics)
             } else {
@@ -111,15 +112,23 @@ async fn a_malformed_resource_stops_no_other() {
         let message = queue.condition_message("Ready");
         queue.condition("Ready")["status"] == "False" && message.contains("capacity")
     };
-    for name in [
-        "root.value-listed",
-        "root.value-watched",
-        "root.type-watched",
-    ] {
+    for name in ["root.value-listed", "root.value-watched"] {
         cluster
             .until(Kind::QUEUE, name, "to name its bad field", blamed)
             .await;
     }
+    // The API server takes no status for an object whose spec is mistyped, which leaves the log.
+    let logged = async || {
+        let log = cluster.with_operator(|operator| operator.log());
+        let blames = |line: &str| line.contains("root.type-watched") && line.contains("capacity");
+        log.lines()
+            .any(blames)
+            .then_some(())
+            .ok_or_else(|| "no such line".to_owned())
+    };
+    cluster
+        .eventually("the mistyped queue to be logged", logged)
+        .await;
 }
 
 #[tokio::test]
