@@ -4,15 +4,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt::Debug;
+use std::future::ready;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
-use futures::{FutureExt, Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::PartialObjectMeta;
+use kube::runtime::watcher::Event;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use prometheus::{IntCounterVec, IntGaugeVec, Opts, Registry};
@@ -117,23 +119,25 @@ where
         Api::<K>::all(client.clone()),
         watcher::Config::default().labels(selector),
     )
-    .default_backoff()
-    .filter_map(move |event| {
+    .try_filter_map(move |event| {
         let mut change = None;
         match event {
-            Ok(watcher::Event::Init) => listed.clear(),
-            Ok(watcher::Event::InitApply(object)) => listed.push(slim(object)),
-            Ok(watcher::Event::InitDone) => {
-                change = Some(Change::Replace(std::mem::take(&mut listed)));
-            }
-            Ok(watcher::Event::Apply(object)) => change = Some(Change::Put(slim(object))),
-            Ok(watcher::Event::Delete(object)) => change = Some(Change::Delete(slim(object))),
-            Err(error) => {
-                let error = format!("{:#}", anyhow::Error::from(error));
-                tracing::warn!(kind = %K::kind(&()), error, "watch failed; retrying");
-            }
+            Event::Init => listed.clear(),
+            Event::InitApply(object) => listed.push(slim(object)),
+            Event::InitDone => change = Some(Change::Replace(std::mem::take(&mut listed))),
+            Event::Apply(object) => change = Some(Change::Put(slim(object))),
+            Event::Delete(object) => change = Some(Change::Delete(slim(object))),
         }
-        std::future::ready(change)
+        ready(Ok(change))
+    })
+    // After the filter, since every attempt to list starts with an event, which would reset it.
+    .default_backoff()
+    .filter_map(|change| {
+        let log = |error| {
+            let error = format!("{:#}", anyhow::Error::from(error));
+            tracing::warn!(kind = %K::kind(&()), error, "watch failed; retrying");
+        };
+        ready(change.map_err(log).ok())
     })
 }
 

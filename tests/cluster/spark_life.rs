@@ -256,3 +256,30 @@ async fn a_submission_cut_short_is_finished_after_a_restart() {
         uids[1]
     );
 }
+
+#[tokio::test]
+async fn pods_of_a_job_deleted_during_an_outage_go_when_the_operator_returns() {
+    let cluster = cluster_with("{}").await;
+    let driver = cluster.launch(application("job", "{}")).await;
+    cluster.scale(&driver, 1..=3).await;
+    cluster.kill_operator();
+    cluster.delete(Kind::APPLICATION, "job").await;
+    cluster.start_operator(&[]).await;
+    cluster.pods_left(&[]).await;
+}
+
+#[tokio::test]
+async fn a_job_can_keep_its_ended_executors_but_not_its_waiting_ones() {
+    let cluster = cluster_with("{}").await;
+    let driver = cluster
+        .launch(application("job", "executor: {deleteOnTermination: false}"))
+        .await;
+    cluster.scale(&driver, 1..=2).await;
+    cluster.bound_count("", 3).await;
+    cluster.set_phase("job-exec-1", "Running").await;
+    cluster.set_phase("job-driver", "Succeeded").await;
+    cluster.pods_left(&["job-driver", "job-exec-1"]).await;
+    cluster.set_phase("job-exec-1", "Succeeded").await;
+    barrier(&cluster).await;
+    cluster.pods_left(&["job-driver", "job-exec-1"]).await;
+}
