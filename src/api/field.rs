@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -50,6 +51,29 @@ pub fn rule(rule: &str, message: &str) -> impl FnMut(&mut Schema) + use<> {
             rules.push(rule.clone());
         }
     }
+}
+
+pub fn duration_rule(schema: &mut Schema) {
+    schema.insert("maxLength".into(), 32.into());
+    rule(
+        "self.matches('^([0-9]{1,9}(ms|s|m|h|d) ?)+$')",
+        "a duration needs a unit, such as 30s, 5m or 1h30m",
+    )(schema);
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text.trim())
+        .map_err(|_| format!("{text:?} is not a duration; write it like 30s, 5m or 1h30m"))
+}
+
+/// The duration in `field` of the object `at`, if it is set.
+pub fn read_duration(
+    at: &str,
+    field: &str,
+    text: Option<&String>,
+) -> Result<Option<Duration>, Invalid> {
+    let parsed = text.map(|text| duration(text)).transpose();
+    parsed.map_err(|problem| Invalid::new(format!("{at}.{field}"), problem))
 }
 
 /// Quantities by resource name, such as `{memory: 8Gi, cpu: 4}`.

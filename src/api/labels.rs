@@ -8,6 +8,16 @@ pub const QUEUE: &str = "bobbin.dev/queue";
 pub const USER: &str = "bobbin.dev/user";
 pub const PARTITION: &str = "bobbin.dev/partition";
 pub const APP: &str = "bobbin.dev/app";
+/// The user's groups, separated by commas, the primary one first.
+pub const GROUPS: &str = "bobbin.dev/groups";
+/// The application's priority, a whole number.
+pub const PRIORITY: &str = "bobbin.dev/priority";
+/// How long the application may live, such as `2h`.
+pub const LIFETIME: &str = "bobbin.dev/lifetime";
+/// On a driver: how many executors it is not started without.
+pub const MIN_EXECUTORS: &str = "bobbin.dev/min-executors";
+/// Beside [`MIN_EXECUTORS`]: such an executor, as a Pod in JSON. Only what scheduling reads counts.
+pub const EXECUTOR_POD: &str = "bobbin.dev/executor-pod";
 /// `true` on a pod that may only run where the shuffle service is ready.
 pub const NEEDS_SHUFFLE_SERVICE: &str = "bobbin.dev/needs-shuffle-service";
 

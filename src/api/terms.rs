@@ -20,6 +20,7 @@ pub trait QueueDirectory: Send + Sync {
 pub struct Job<'a> {
     pub namespace: &'a str,
     pub user: Option<&'a str>,
+    pub groups: &'a [String],
     pub queue: Option<&'a str>,
     pub driver_partition: Option<&'a str>,
     pub executor_partition: Option<&'a str>,

@@ -1,5 +1,6 @@
 //! What queues and users hold and want, kept up to date one change at a time.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
@@ -7,12 +8,14 @@ use slotmap::new_key_type;
 
 use super::Engine;
 use super::apps::{AppId, AskId, Order, Seat};
+use super::calculator::floor;
 use super::capacity::{self, Bounds};
 use super::config::Quota;
+use super::holds::Kept;
 use super::lanes::Line;
 use super::nodes::{DEFAULT_ID, PartitionId};
 use super::resources::Resources;
-use super::tree::{Origin, QueueId};
+use super::tree::{Origin, Queue, QueueId};
 
 new_key_type! { pub(super) struct UserId; }
 
@@ -22,7 +25,9 @@ pub(super) struct Account {
     pub quota: Quota,
     pub accessible: bool,
     pub bounds: Bounds,
+    /// As in YARN, it includes room that is only kept.
     pub used: Resources,
+    pub kept: Kept,
     /// The charges of admitted applications' waiting containers.
     pub pending: Resources,
     /// By [`super::lanes::Mode`].
@@ -51,18 +56,21 @@ pub(super) struct Leaf {
     pub users: FxHashMap<String, UserId>,
     /// Users with an active application that has outstanding requests, on any partition.
     pub active_users: usize,
+    /// Their weights together, in millionths.
+    pub active_weight: i64,
     /// Users whose every runnable application is pending.
     pub pending_users: usize,
     /// Applications that count towards `maximum_applications`.
     pub admitted: usize,
     pub active: usize,
-    /// In order of activation.
-    pub pending: BTreeSet<(Order, AppId)>,
+    /// In order of activation: by priority, then age.
+    pub pending: BTreeSet<(Reverse<i32>, Order, AppId)>,
 }
 
 /// One user in one leaf.
 pub(super) struct User {
     pub name: String,
+    pub weight: f64,
     /// By partition.
     pub used: Vec<Resources>,
     pub drivers: Vec<Resources>,
@@ -76,11 +84,13 @@ impl Engine {
     /// Makes `queue` the application's own, and charges it what the application holds.
     pub(super) fn seat(&mut self, id: AppId, queue: QueueId) -> Seat {
         let name = &self.apps[id].spec.user;
-        let users = &mut self.tree.queues[queue].leaf.users;
+        let Queue { leaf, config, .. } = &mut self.tree.queues[queue];
+        let users = &mut leaf.users;
         let user = *users.entry(name.clone()).or_insert_with(|| {
             let nothing = vec![Resources::ZERO; self.nodes.partitions.len()];
             self.users.insert(User {
                 name: name.clone(),
+                weight: config.user_weights.get(name).copied().unwrap_or(1.0),
                 used: nothing.clone(),
                 drivers: nothing,
                 seated: 0,
@@ -91,7 +101,21 @@ impl Engine {
         });
         self.users[user].seated += 1;
         let seat = Seat { queue, user };
-        self.apps[id].seat = Some(seat);
+        let app = &mut self.apps[id];
+        let priority = app
+            .spec
+            .priority
+            .unwrap_or(config.default_application_priority);
+        app.priority = priority.min(
+            self.config
+                .cluster
+                .max_application_priority
+                .unwrap_or(i32::MAX),
+        );
+        app.seat = Some(seat);
+        for hold in app.holds.clone() {
+            self.count_kept(hold, 1);
+        }
         for (partition, used) in self.apps[id].used.clone() {
             self.charge_seat(seat, partition, used);
         }
@@ -153,7 +177,9 @@ impl Engine {
         else {
             return;
         };
-        let change = route.charge.times(count);
+        let (app, change) = (ask.app, route.charge.times(count));
+        self.apps[app].pending_memory += change.memory();
+        self.rerank(app);
         let mut next = Some(seat.queue);
         while let Some(queue) = next {
             self.tree.queues[queue].accounts[route.partition].pending += change;
@@ -183,6 +209,7 @@ impl Engine {
         let queue = &mut self.tree.queues[seat.queue];
         let leaf = &mut queue.leaf;
         leaf.active_users = leaf.active_users + usize::from(after.0) - usize::from(before.0);
+        leaf.active_weight += floor(user.weight * 1e6) * (i64::from(after.0) - i64::from(before.0));
         leaf.pending_users = leaf.pending_users + usize::from(after.1) - usize::from(before.1);
         // With fewer users to share among, each one's driver limit is higher.
         if (before.0 || before.1) && !(after.0 || after.1) && !leaf.pending.is_empty() {
@@ -209,6 +236,11 @@ impl Engine {
             if !std::mem::take(&mut self.nodes.partitions[partition].resized) {
                 continue;
             }
+            self.retry_outsized();
+            let elastic = self.nodes.partitions[partition].scales_to().is_some();
+            self.planned
+                .resize_with(self.nodes.partitions.len(), || None);
+            self.planned[partition] = elastic.then(|| self.at_full_size(partition));
             let all = self.bounds_at(partition, self.nodes.partitions[partition].total);
             for (id, bounds) in all.into_iter().enumerate() {
                 let dominant_use = self.dominant_use(id, partition, bounds.total);

@@ -1,11 +1,11 @@
 //! An application's way from arrival to active: its queue, the application counts, the driver limits.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Engine;
 use super::apps::{AppId, AskId, Order, Seat, Stage};
 use super::calculator::{float, floor};
 use super::containers::State;
@@ -14,26 +14,33 @@ use super::nodes::{DEFAULT_ID, PartitionId};
 use super::reason::Reason;
 use super::resources::Resources;
 use super::tree::{QueueId, ROOT_ID};
+use super::{Engine, Time};
 
 /// The applications that wait to be let further, and what has happened that might let them.
 #[derive(Default)]
 pub(super) struct Gate {
     pub arrivals: BTreeSet<AppId>,
+    outsized: BTreeSet<(Order, AppId)>,
     excess: BTreeSet<(Order, AppId)>,
     held: BTreeSet<(Order, AppId)>,
     /// An admitted application has left.
-    vacancy: bool,
+    pub vacancy: bool,
     /// Leaves whose pending applications are due another look.
     pub to_activate: BTreeSet<QueueId>,
     /// Leaves held by their driver limit on the default partition, with that limit as it last was.
     /// It rises as other queues shrink.
     elastic: FxHashMap<QueueId, Resources>,
     pub default_released: bool,
+    /// By user, over all queues.
+    runnable: FxHashMap<String, usize>,
+    pub deadlines: BTreeSet<(Time, AppId)>,
 }
 
 impl Engine {
     /// Takes an application out of every count and line, to arrive again unless it is removed.
     pub(super) fn withdraw(&mut self, id: AppId) {
+        self.release_holds(id);
+        self.set_deadline(id, None);
         for ask in self.asks_of(id) {
             self.close(ask);
             self.set_counted(ask, false);
@@ -52,7 +59,7 @@ impl Engine {
         let app = &self.apps[id];
         match (&app.stage, app.seat) {
             (Stage::Arriving | Stage::Ended, _) => {}
-            (Stage::Refused(_), _) | (_, None) => self.withdraw(id),
+            (Stage::Refused(_) | Stage::Outsized, _) | (_, None) => self.withdraw(id),
             (stage, Some(seat)) => {
                 let admitted = stage.is_admitted();
                 self.route_ask(ask, seat.queue);
@@ -96,38 +103,56 @@ impl Engine {
 
     fn arrive(&mut self, id: AppId) {
         let app = &self.apps[id];
-        let known = self.tree.queues.len();
-        let queue = match &app.charged_to {
-            Some(path) => self.tree.home_of(path, &self.nodes.partitions),
+        let queue = match app.charged_to.clone() {
+            Some(path) => self.home_queue(&path),
             None if app.stage == Stage::Ended => return,
-            None => match self.tree.resolve(app.spec.queue.as_deref()) {
+            None => match self.choose_queue(&app.spec.clone()) {
                 Ok(queue) => queue,
                 Err(reason) => return self.refuse(id, reason),
             },
         };
-        if self.tree.queues.len() > known {
-            self.resize_all_partitions();
+        let app = &self.apps[id];
+        let inside =
+            app.has_started() || app.admitted_to.as_ref() == Some(&self.tree.queues[queue].path);
+        if !inside && let Err(reason) = self.check_entry(&app.spec, queue) {
+            return self.refuse(id, reason);
         }
         let seat = self.seat(id, queue);
         if self.apps[id].stage == Stage::Ended {
             return;
         }
+        self.set_deadline(id, self.deadline_in(id, queue));
         for ask in self.asks_of(id) {
             self.route_ask(ask, queue);
         }
         let app = &self.apps[id];
-        if let Some(reason) = self.hopeless(id).filter(|_| !app.has_started()) {
+        if app.has_started() {
+            self.set_stage(id, Stage::Active);
+        } else if let Some(reason) = self.hopeless(id) {
             self.refuse(id, reason);
-        } else if app.has_started() || app.was_active {
+        } else if self.is_outsized(id, seat) {
+            self.apps[id].was_active = false;
+            self.set_stage(id, Stage::Outsized);
+        } else if app.was_active && inside {
             self.set_stage(id, Stage::Active);
         } else {
             self.advance(id, seat);
         }
     }
 
+    /// Capacities have changed, so those that were too large may not be.
+    pub(super) fn retry_outsized(&mut self) {
+        for (_, id) in self.gate.outsized.clone() {
+            self.withdraw(id);
+        }
+    }
+
     fn refuse(&mut self, id: AppId, reason: Reason) {
         self.apps[id].was_active = false;
         self.set_stage(id, Stage::Refused(Box::new(reason)));
+        if !self.apps[id].holds.is_empty() {
+            self.withdraw(id);
+        }
     }
 
     /// An application that can't start takes no place from those that can.
@@ -202,6 +227,21 @@ impl Engine {
     }
 
     pub(super) fn too_many_in_parallel(&self, seat: Seat) -> Option<Reason> {
+        let (cluster, user) = (&self.config.cluster, &self.users[seat.user].name);
+        let own = cluster.max_parallel_apps_of.get(user).copied();
+        let running = self.gate.runnable.get(user).copied().unwrap_or(0);
+        if let Some(limit) = own
+            .or(cluster.max_parallel_apps_per_user)
+            .filter(|&limit| running >= limit)
+        {
+            let (user, named) = (user.clone(), own.is_some());
+            return Some(Reason::MaxParallelAppsOfUser {
+                user,
+                running,
+                limit,
+                named,
+            });
+        }
         self.tree.ancestry(seat.queue).find_map(|id| {
             let queue = &self.tree.queues[id];
             let limit = queue.config.max_parallel_apps?;
@@ -217,7 +257,7 @@ impl Engine {
     pub(super) fn driver_of(&self, id: AppId) -> Option<(PartitionId, Resources)> {
         match self.containers[self.apps[id].driver?].state {
             State::Pending(ask) => self.asks[ask].routed().map(|r| (r.partition, r.charge)),
-            State::Placed(placed) => Some((placed.partition, placed.charge)),
+            State::Placed(placed) | State::Held(placed) => Some((placed.partition, placed.charge)),
             State::Foreign(_) => None,
         }
     }
@@ -239,7 +279,7 @@ impl Engine {
     fn activate_in(&mut self, queue: QueueId) {
         let mut elastic = false;
         let mut blocked = BTreeSet::new();
-        for (_, id) in self.tree.queues[queue].leaf.pending.clone() {
+        for (_, _, id) in self.tree.queues[queue].leaf.pending.clone() {
             let (Some(seat), Some((partition, charge))) = (self.apps[id].seat, self.driver_of(id))
             else {
                 self.set_stage(id, Stage::Active);
@@ -278,6 +318,9 @@ impl Engine {
         let Some(seat) = self.apps[id].seat else {
             return;
         };
+        if stage.is_admitted() {
+            self.apps[id].admitted_to = Some(Arc::clone(&self.tree.queues[seat.queue].path));
+        }
         self.enrol(id, seat, &stage, true);
         self.enrol(id, seat, &old, false);
         self.gate.vacancy |= old.is_admitted() && !stage.is_admitted();
@@ -306,10 +349,16 @@ impl Engine {
             step(&mut leaf.admitted);
         }
         match stage {
+            Stage::Outsized => return list(&mut self.gate.outsized),
             Stage::Excess => return list(&mut self.gate.excess),
             Stage::Held => return list(&mut self.gate.held),
             Stage::Pending => {
-                list(&mut leaf.pending);
+                let entry = (Reverse(self.apps[id].priority), entry.0, id);
+                if enter {
+                    leaf.pending.insert(entry)
+                } else {
+                    leaf.pending.remove(&entry)
+                };
                 self.update_user(seat, |user| step(&mut user.pending));
             }
             Stage::Active => {
@@ -318,6 +367,12 @@ impl Engine {
                 self.charge_driver(id, seat, enter);
             }
             Stage::Arriving | Stage::Refused(_) | Stage::Ended => return,
+        }
+        let user = &self.users[seat.user].name;
+        let runnable = self.gate.runnable.entry(user.clone()).or_default();
+        step(runnable);
+        if *runnable == 0 {
+            self.gate.runnable.remove(user);
         }
         let mut next = Some(seat.queue);
         while let Some(queue) = next {

@@ -25,6 +25,8 @@ pub struct Ceiling {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     Cluster,
+    /// The path of the queue that sets it.
+    Queue(String),
     /// The name of the partition.
     LargestNode(String),
 }
@@ -104,6 +106,11 @@ impl fmt::Display for Oversize {
             Source::Cluster => write!(
                 f,
                 ", set in spec.cluster.maximumAllocation.{resource} of Queue root. \
+                 Ask for less, or raise that."
+            ),
+            Source::Queue(path) => write!(
+                f,
+                ", set in spec.maximumAllocation.{resource} of Queue {path}. \
                  Ask for less, or raise that."
             ),
             Source::LargestNode(partition) => write!(

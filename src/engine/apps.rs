@@ -1,8 +1,10 @@
 //! Applications, and the groups of like requests that they have outstanding.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
+use rustc_hash::FxHashSet;
 use slotmap::new_key_type;
 
 use super::Time;
@@ -28,7 +30,13 @@ pub struct AppSpec {
     pub name: String,
     pub queue: Option<String>,
     pub user: String,
+    /// The first is the primary group.
+    pub groups: Vec<String>,
+    pub namespace: String,
     pub submitted: Time,
+    pub priority: Option<i32>,
+    /// From submission. Its queue may allow less.
+    pub lifetime: Option<Duration>,
 }
 
 /// Submission order: the time in milliseconds, then arrival.
@@ -41,6 +49,8 @@ pub(super) enum Stage {
     Arriving,
     /// Counts as no application, until it or the cluster changes.
     Refused(Box<Reason>),
+    /// Counts as no application, since it couldn't start even if the cluster were empty.
+    Outsized,
     /// Over `maximum_applications`.
     Excess,
     /// Over `max_parallel_apps`.
@@ -75,10 +85,14 @@ pub(super) struct App {
     pub asks: BTreeMap<ShapeId, AskId>,
     /// Pending or placed. It is forgotten at zero.
     pub containers: usize,
-    pub placed: usize,
+    pub placed: FxHashSet<ContainerId>,
+    pub holds: BTreeSet<ContainerId>,
+    /// What it holds, room kept for it included.
     pub used: Vec<(PartitionId, Resources)>,
     /// Nothing is ever deactivated, not even by a rebuild.
     pub was_active: bool,
+    /// The queue that let it in. That queue's being stopped, or closed to the user, no longer matters.
+    pub admitted_to: Option<Arc<str>>,
 
     pub stage: Stage,
     pub seat: Option<Seat>,
@@ -86,6 +100,9 @@ pub(super) struct App {
     pub driver_charge: Option<(PartitionId, Resources)>,
     /// Its place among its leaf's applications, lowest first.
     pub rank: u64,
+    pub priority: i32,
+    pub pending_memory: i64,
+    pub deadline: Option<Time>,
 }
 
 impl App {
@@ -98,13 +115,18 @@ impl App {
             driver: None,
             asks: BTreeMap::new(),
             containers: 0,
-            placed: 0,
+            placed: FxHashSet::default(),
+            holds: BTreeSet::new(),
             used: Vec::new(),
             was_active: false,
+            admitted_to: None,
             stage: Stage::Arriving,
             seat: None,
             driver_charge: None,
             rank: 0,
+            priority: 0,
+            pending_memory: 0,
+            deadline: None,
         }
     }
 
@@ -126,6 +148,8 @@ impl App {
         }
         self.seat = None;
         self.driver_charge = None;
+        self.pending_memory = 0;
+        self.deadline = None;
     }
 }
 
@@ -137,6 +161,10 @@ pub(super) struct Ask {
     pub sequence: u64,
     /// Oldest first. Never empty.
     pub members: BTreeMap<u64, ContainerId>,
+    /// Since when later requests have been placed ahead of it for want of room.
+    pub passed_over: Option<Time>,
+    /// The end of a reservation that was taken from it for a moment.
+    pub recalled: Option<Time>,
 
     /// `None` until its application has a queue.
     pub route: Option<Result<Route, Box<Reason>>>,

@@ -1,6 +1,7 @@
 //! What administrators declare: cluster settings, queues and partitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::amounts::Amounts;
 use super::calculator::CalculatorKind;
@@ -28,6 +29,16 @@ pub struct ClusterConfig {
     /// By resource name.
     pub maximum_allocation: BTreeMap<String, i64>,
     pub calculator: CalculatorKind,
+    pub max_application_priority: Option<i32>,
+    /// Over all queues, for each user that `max_parallel_apps_of` doesn't name.
+    pub max_parallel_apps_per_user: Option<usize>,
+    pub max_parallel_apps_of: BTreeMap<String, usize>,
+    /// The first that yields a leaf decides.
+    pub mappings: Vec<Mapping>,
+    /// Mappings also apply to a job that names a queue.
+    pub mappings_override: bool,
+    pub preemption: Preemption,
+    pub reservations: Reservations,
 }
 
 impl Default for ClusterConfig {
@@ -36,6 +47,13 @@ impl Default for ClusterConfig {
             minimum_allocation: Amounts::new(1024, 0),
             maximum_allocation: BTreeMap::new(),
             calculator: CalculatorKind::Dominant,
+            max_application_priority: None,
+            max_parallel_apps_per_user: None,
+            max_parallel_apps_of: BTreeMap::new(),
+            mappings: Vec::new(),
+            mappings_override: false,
+            preemption: Preemption::default(),
+            reservations: Reservations::default(),
         }
     }
 }
@@ -55,6 +73,24 @@ pub struct QueueConfig {
     pub max_parallel_apps: Option<usize>,
     pub maximum_applications: usize,
     pub ordering: Ordering,
+    /// Among siblings on the same side of their guarantees, the higher goes first.
+    pub priority: i32,
+    pub default_application_priority: i32,
+    /// Inherited, user by user. The default is 1.
+    pub user_weights: BTreeMap<String, f64>,
+    /// By resource name. Inherited, and never above the cluster's.
+    pub maximum_allocation: BTreeMap<String, i64>,
+    /// It takes no new applications. Inherited.
+    pub stopped: bool,
+    /// Both are inherited. Zero is no limit.
+    pub maximum_lifetime: Option<Duration>,
+    pub default_lifetime: Option<Duration>,
+    pub submitters: Option<Acl>,
+    pub administrators: Option<Acl>,
+    /// Both are inherited.
+    pub disable_preemption: Option<bool>,
+    pub disable_intra_queue_preemption: Option<bool>,
+    pub auto_create: Option<Box<AutoCreate>>,
 }
 
 impl Default for QueueConfig {
@@ -70,6 +106,18 @@ impl Default for QueueConfig {
             max_parallel_apps: None,
             maximum_applications: 10_000,
             ordering: Ordering::Fifo,
+            priority: 0,
+            default_application_priority: 0,
+            user_weights: BTreeMap::new(),
+            maximum_allocation: BTreeMap::new(),
+            stopped: false,
+            maximum_lifetime: None,
+            default_lifetime: None,
+            submitters: None,
+            administrators: None,
+            disable_preemption: None,
+            disable_intra_queue_preemption: None,
+            auto_create: None,
         }
     }
 }
@@ -103,9 +151,12 @@ pub enum Share {
 /// The order of a leaf's applications.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ordering {
+    /// Higher priority first, then the oldest.
     Fifo,
     /// Least memory in use first.
     Fair,
+    /// As `Fair`, on use divided by the logarithm of demand, which favours large applications.
+    SizeBasedFair,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -144,4 +195,101 @@ pub enum Placement {
 pub struct ScalesTo {
     pub total: Amounts,
     pub largest_node: Amounts,
+}
+
+/// In a list of users, groups or namespaces, or as what a mapping matches: all of them.
+pub const ANYONE: &str = "*";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Acl {
+    pub users: BTreeSet<String>,
+    pub groups: BTreeSet<String>,
+    pub namespaces: BTreeSet<String>,
+}
+
+/// A placement rule. It applies to a job that meets every condition that it has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Mapping {
+    pub user: Option<String>,
+    pub group: Option<String>,
+    pub namespace: Option<String>,
+    /// A queue's name or path, in which a part may be one of [`super::VARIABLES`].
+    pub queue: String,
+    pub fallback: Fallback,
+}
+
+/// What a mapping does when its queue is not a leaf, and can't be created.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fallback {
+    #[default]
+    Skip,
+    Reject,
+    PlaceDefault,
+}
+
+/// Lets jobs create leaves below a queue, by naming them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AutoCreate {
+    pub template: QueueConfig,
+    pub max_queues: usize,
+    /// How long one stays with no applications.
+    pub expiration: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Preemption {
+    pub mode: PreemptionMode,
+    /// How long a queue is starved before anything is evicted for it.
+    pub wait_before_kill: Duration,
+    /// A driver may be evicted once its application holds nothing else.
+    pub drivers: bool,
+    pub intra_queue: Option<IntraQueueOrder>,
+}
+
+impl Default for Preemption {
+    fn default() -> Self {
+        Self {
+            mode: PreemptionMode::On,
+            wait_before_kill: Duration::from_secs(15),
+            drivers: false,
+            intra_queue: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PreemptionMode {
+    Off,
+    /// Victims are named, and left alone.
+    ObserveOnly,
+    On,
+}
+
+/// Which of the two grounds for preemption within a queue beats the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IntraQueueOrder {
+    UserLimitFirst,
+    PriorityFirst,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reservations {
+    /// How long smaller requests may pass a request before room is saved up for it.
+    pub after: Duration,
+    pub timeout: Duration,
+    /// The fraction of a partition's memory past which no further reservation is made. Zero is none.
+    pub maximum_share: f64,
+    /// How long a driver's minimum executors have room kept for them.
+    pub executor_timeout: Duration,
+}
+
+impl Default for Reservations {
+    fn default() -> Self {
+        Self {
+            after: Duration::from_secs(10),
+            timeout: Duration::from_mins(30),
+            maximum_share: 0.1,
+            executor_timeout: Duration::from_mins(5),
+        }
+    }
 }

@@ -48,12 +48,14 @@ pub(super) struct Container {
 #[derive(Clone, Copy)]
 pub(super) enum State {
     Pending(AskId),
+    /// Charged and given room, which it can't take yet. See [`super::holds`].
+    Held(Placed),
     Placed(Placed),
     /// Another scheduler's: it takes room on the node, and out of the partition's total.
     Foreign(NodeId),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Placed {
     pub app: AppId,
     pub node: NodeId,
@@ -66,33 +68,38 @@ impl Engine {
     /// Adds a container that waits for a node.
     pub fn submit(&mut self, spec: &AppSpec, demand: &Demand, owner: Owner) -> ContainerId {
         let app = self.join(spec, demand.driver, owner);
-        let shape = self.shapes.acquire(demand);
-        let sequence = self.next_sequence();
+        let id = self.insert(demand, State::Pending(AskId::default()));
+        if demand.driver {
+            self.apps[app].driver = Some(id);
+        }
+        self.join_ask(app, id);
+        id
+    }
+
+    /// Makes a container that has no room one of its application's requests.
+    pub(super) fn join_ask(&mut self, app: AppId, id: ContainerId) {
+        let Container {
+            shape, sequence, ..
+        } = self.containers[id];
         let ask = *self.apps[app].asks.entry(shape).or_insert_with(|| {
             self.asks.insert(Ask {
                 app,
                 shape,
                 sequence,
                 members: BTreeMap::new(),
+                passed_over: None,
+                recalled: None,
                 route: None,
                 counted: false,
                 bids: Vec::new(),
             })
         });
-        let id = self.containers.insert(Container {
-            shape,
-            sequence,
-            state: State::Pending(ask),
-        });
+        self.containers[id].state = State::Pending(ask);
         self.asks[ask].members.insert(sequence, id);
         self.count_pending(ask, 1);
-        if demand.driver {
-            self.apps[app].driver = Some(id);
-        }
         if self.asks[ask].members.len() == 1 {
             self.introduce(ask);
         }
-        id
     }
 
     /// Adds a container that already runs. Without a record, it is charged as if we had placed it.
@@ -125,12 +132,11 @@ impl Engine {
         let app = self.join(&spec, demand.driver, owner);
         if !self.apps[app].has_started() {
             self.withdraw(app);
-            let resolved = self.tree.resolve(spec.queue.as_deref());
-            let path = match (record, resolved) {
-                (Some(record), _) => Arc::clone(&record.queue),
-                (None, Ok(queue)) => Arc::clone(&self.tree.queues[queue].path),
-                (None, Err(_)) => super::DEFAULT_QUEUE.into(),
-            };
+
+            let path = record.map_or_else(
+                || self.presumed_queue(&spec),
+                |record| Arc::clone(&record.queue),
+            );
             self.apps[app].charged_to = Some(path);
             self.apps[app].spec.user = spec.user;
         }
@@ -142,7 +148,8 @@ impl Engine {
             borrowed: record.is_some_and(|r| r.borrowed),
         };
         let id = self.insert(demand, State::Placed(placed));
-        self.hold(id, placed);
+        self.take_room(id, placed);
+        self.apps[app].placed.insert(id);
         if demand.driver {
             self.apps[app].driver = Some(id);
         }
@@ -165,7 +172,7 @@ impl Engine {
         let (node, foreign) = match container.state {
             State::Placed(placed) => (placed.node, false),
             State::Foreign(node) => (node, true),
-            State::Pending(_) => return,
+            State::Pending(_) | State::Held(_) => return,
         };
         let old = container.shape;
         if self.shapes[old].request == *request {
@@ -181,7 +188,12 @@ impl Engine {
 
     /// Ends the application that the container belongs to, because its driver has.
     pub fn end_application(&mut self, id: ContainerId) {
-        let Some(app) = self.app_of(id) else { return };
+        if let Some(app) = self.app_of(id) {
+            self.end(app);
+        }
+    }
+
+    pub(super) fn end(&mut self, app: AppId) {
         if self.apps[app].stage != Stage::Ended {
             self.withdraw(app);
             self.forget_name(app);
@@ -191,6 +203,8 @@ impl Engine {
 
     /// Forgets a container, pending or running, and refunds it.
     pub fn remove(&mut self, id: ContainerId) {
+        self.release_hold(id);
+        self.victims.forget(id);
         let app = self.app_of(id);
         if let Some(app) = app.filter(|&app| self.apps[app].driver == Some(id)) {
             self.withdraw(app);
@@ -203,9 +217,9 @@ impl Engine {
         match container.state {
             State::Pending(ask) => self.leave_ask(ask, container.sequence),
             State::Foreign(node) => self.nodes.vacate(node, id, demand, true),
-            State::Placed(placed) => {
+            State::Placed(placed) | State::Held(placed) => {
                 self.nodes.vacate(placed.node, id, demand, false);
-                self.apps[placed.app].placed -= 1;
+                self.apps[placed.app].placed.remove(&id);
                 self.charge(placed.app, placed.partition, -placed.charge);
             }
         }
@@ -223,17 +237,15 @@ impl Engine {
     pub(super) fn app_of(&self, id: ContainerId) -> Option<AppId> {
         match self.containers.get(id)?.state {
             State::Pending(ask) => Some(self.asks[ask].app),
-            State::Placed(placed) => Some(placed.app),
+            State::Placed(placed) | State::Held(placed) => Some(placed.app),
             State::Foreign(_) => None,
         }
     }
 
-    /// Takes the node's room and charges the accounts for a container that is now placed.
-    pub(super) fn hold(&mut self, id: ContainerId, placed: Placed) {
-        let container = &mut self.containers[id];
-        container.state = State::Placed(placed);
-        (self.nodes).occupy(placed.node, id, &self.shapes[container.shape], false);
-        self.apps[placed.app].placed += 1;
+    /// Takes the node's room and charges the accounts.
+    pub(super) fn take_room(&mut self, id: ContainerId, placed: Placed) {
+        let demand = &self.shapes[self.containers[id].shape];
+        self.nodes.occupy(placed.node, id, demand, false);
         self.charge(placed.app, placed.partition, placed.charge);
     }
 
@@ -267,7 +279,7 @@ impl Engine {
         }
     }
 
-    fn insert(&mut self, demand: &Demand, state: State) -> ContainerId {
+    pub(super) fn insert(&mut self, demand: &Demand, state: State) -> ContainerId {
         let container = Container {
             shape: self.shapes.acquire(demand),
             sequence: self.next_sequence(),
@@ -298,7 +310,8 @@ impl Engine {
             return self.create(spec.clone());
         };
         let app = &self.apps[id];
-        let restated = app.spec.queue != spec.queue || app.spec.user != spec.user;
+        let restated = (&app.spec.queue, &app.spec.user, &app.spec.groups)
+            != (&spec.queue, &spec.user, &spec.groups);
         // Until something is charged, the driver speaks for the application, or else the newest.
         let follow = !app.has_started() && app.driver.is_none();
         if driver || (follow && restated) {
@@ -306,6 +319,7 @@ impl Engine {
             if follow {
                 self.apps[id].spec = spec.clone();
                 self.apps[id].was_active = false;
+                self.apps[id].admitted_to = None;
             }
         }
         id

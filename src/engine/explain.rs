@@ -5,21 +5,25 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::amounts::Amounts;
-use super::apps::{Ask, Seat, Stage};
-use super::capacity::Bounds;
-use super::containers::{ContainerId, State};
-use super::lanes::Mode;
-use super::limits::{Breach, Limits};
-use super::nodes::PartitionId;
-use super::reason::{Held, Reason};
-use super::resources::Resources;
-use super::routing::Route;
-use super::tree::ROOT_ID;
+use super::apps::{Ask, AskId, Seat, Stage};
 
-/// Holds each partition's bounds at full size, computed when first needed.
+use super::containers::{ContainerId, State};
+use super::gang::{Member, members};
+use super::lanes::Mode;
+use super::limits::{Breach, Imagined, Limits};
+
+use super::reason::{DriverFix, Held, Reason};
+use super::resources::Resources;
+
+use super::tree::{Origin, ROOT_ID};
+
+/// A million cores.
+const UNBOUNDED: i64 = 1_000_000_000;
+
+/// Holds each partition at its full size, computed when first needed.
 struct Explainer<'a> {
     engine: &'a Engine,
-    full_size: Vec<OnceCell<Vec<Bounds>>>,
+    full_size: Vec<OnceCell<Imagined>>,
 }
 
 impl Engine {
@@ -27,22 +31,51 @@ impl Engine {
     /// place have none, and are left out.
     pub fn waiting(&self) -> impl Iterator<Item = (Reason, impl Iterator<Item = ContainerId>)> {
         let explainer = Explainer::new(self);
-        (self.asks.values())
-            .filter_map(move |ask| Some((explainer.reason(ask)?, ask.members.values().copied())))
+        let members = |ask: Option<_>, held: Option<_>| {
+            ask.into_iter()
+                .flat_map(|ask: &Ask| ask.members.values().copied())
+                .chain(held)
+        };
+        let asks = (self.asks.values())
+            .filter_map(move |ask| Some((explainer.reason(ask)?, members(Some(ask), None))));
+        asks.chain(
+            self.holds
+                .all
+                .keys()
+                .filter_map(move |&id| Some((self.why_held(id)?, members(None, Some(id))))),
+        )
     }
 
     #[cfg(test)]
     pub fn reason(&self, container: ContainerId) -> Option<Reason> {
         match self.containers.get(container)?.state {
-            State::Pending(ask) => Explainer::new(self).reason(&self.asks[ask]),
-            _ => None,
+            State::Pending(ask) => self.obstacle(ask),
+            _ => self.why_held(container),
         }
+    }
+
+    pub(super) fn obstacle(&self, ask: AskId) -> Option<Reason> {
+        Explainer::new(self).reason(&self.asks[ask])
+    }
+
+    fn why_held(&self, id: ContainerId) -> Option<Reason> {
+        let hold = self.holds.all.get(&id).filter(|hold| !hold.stand_in)?;
+        let node = Arc::clone(&self.nodes[self.held(id)?.node].name);
+        Some(match hold.obstacle.clone() {
+            Some(obstacle) => Reason::Reserving { node, obstacle },
+            None => Reason::Preempting { node },
+        })
     }
 }
 
 impl<'a> Explainer<'a> {
     fn new(engine: &'a Engine) -> Self {
-        let full_size = vec![OnceCell::new(); engine.nodes.partitions.len()];
+        let full_size = engine
+            .nodes
+            .partitions
+            .iter()
+            .map(|_| OnceCell::new())
+            .collect();
         Self { engine, full_size }
     }
 
@@ -59,46 +92,67 @@ impl<'a> Explainer<'a> {
         };
         let seat = app.seat?;
         let driver = app.driver.map(|driver| engine.containers[driver].state);
-        let is_driver = engine.shapes[ask.shape].driver;
+        let demand = &engine.shapes[ask.shape];
+        let behind_driver =
+            !demand.driver && matches!(driver, Some(State::Pending(_) | State::Held(_)));
         match app.stage {
-            Stage::Excess => engine.too_many(seat),
-            Stage::Held => engine.too_many_in_parallel(seat),
-            Stage::Pending if !is_driver => {
-                let (partition, charge) = engine.driver_of(ask.app)?;
-                let breach = engine.limits(partition).check_driver(seat, charge).err()?;
-                Some(self.describe(breach, seat, partition, charge))
-            }
-            Stage::Pending => self.weigh(ask, seat, route, |limits| {
-                limits.check_driver(seat, route.charge)?;
-                limits.check(seat, route.charge, Mode::Own)
-            }),
-            _ if !is_driver && matches!(driver, Some(State::Pending(_))) => {
-                Some(Reason::WaitingForDriver)
-            }
-            _ => self.weigh(ask, seat, route, |limits| {
-                limits.check(seat, route.charge, Mode::Own)
-            }),
+            Stage::Excess => return engine.too_many(seat),
+            Stage::Held => return engine.too_many_in_parallel(seat),
+            _ if behind_driver => return Some(Reason::WaitingForDriver),
+            _ => {}
         }
+        let member = members(demand, route).next()?;
+        let has_node = engine.nodes.find(route.partition, demand).is_some();
+        let own = self.weigh(
+            seat,
+            member,
+            Resources::ZERO,
+            has_node,
+            app.stage == Stage::Pending,
+        );
+        let Some(gang) = demand.gang.as_ref().filter(|_| own.is_none()) else {
+            return own;
+        };
+        let shortfall = engine.fit_gang(ask, seat, route).err()?;
+        let obstacle = self.weigh(
+            seat,
+            shortfall.member,
+            shortfall.extra,
+            shortfall.has_node,
+            false,
+        )?;
+        Some(Reason::Gang {
+            count: gang.count,
+            placed: shortfall.placed,
+            obstacle: Box::new(obstacle),
+        })
     }
 
     /// Autoscalers act on `Unschedulable`, so it is given exactly when nodes are lacking and no
-    /// limit would stand in the way once they had come.
+    /// limit would stand in the way once they had come. `extra` is what its gang takes before it.
     fn weigh(
         &self,
-        ask: &Ask,
         seat: Seat,
-        route: Route,
-        check: impl Fn(Limits<'_>) -> Result<(), Breach>,
+        member: Member<'_>,
+        extra: Resources,
+        has_node: bool,
+        pending: bool,
     ) -> Option<Reason> {
         let engine = self.engine;
-        let Route {
-            partition, charge, ..
-        } = route;
-        let demand = &engine.shapes[ask.shape];
-        let limits = engine.limits(partition);
-        let describe = |breach| self.describe(breach, seat, partition, charge);
+        let Member {
+            demand,
+            partition,
+            charge,
+        } = member;
+        let check = |limits: Limits<'_>| {
+            if pending {
+                limits.check_driver(seat, charge)?;
+            }
+            limits.check(seat, charge, Mode::Own)
+        };
+        let limits = engine.limits(partition).plus(extra);
+        let describe = |breach| self.describe(breach, seat, member, extra);
         let held = check(limits).err();
-        let has_node = engine.nodes.find(partition, demand).is_some();
         if has_node && limits.has_headroom(ROOT_ID, charge) {
             return held.map(describe);
         }
@@ -118,13 +172,12 @@ impl<'a> Explainer<'a> {
             };
             return Some(held.map_or(not_ready, describe));
         }
-        let full_size = self.full_size[partition]
-            .get_or_init(|| engine.bounds_at(partition, engine.full_size(partition)));
+        let full_size = self.full_size[partition].get_or_init(|| engine.at_full_size(partition));
         if let Err(lasting) = check(limits.at(full_size)) {
-            return Some(describe(
-                held.filter(|held| same_kind(held, &lasting))
-                    .unwrap_or(lasting),
-            ));
+            return Some(match held.filter(|held| same_kind(held, &lasting)) {
+                Some(today) => describe(today),
+                None => Reason::AtFullSize(Box::new(describe(lasting))),
+            });
         }
         let root = &engine.tree.queues[ROOT_ID].accounts[partition];
         let whole_partition = |breach: &Breach| matches!(breach, Breach::Maximum { maximum, .. } if *maximum == root.bounds.total);
@@ -132,7 +185,10 @@ impl<'a> Explainer<'a> {
             partition: name,
             request: demand.request.clone(),
             census: engine.nodes.census(partition, demand),
-            charged: has_node.then(|| self.held(root.used, charge, root.bounds.total).into()),
+            charged: has_node.then(|| {
+                self.held(root.used + extra, charge, root.bounds.total)
+                    .into()
+            }),
             particular: !demand.ports.is_empty() || demand.filter.singles_out_nodes(),
             also: held
                 .filter(|b| !whole_partition(b))
@@ -146,37 +202,55 @@ impl<'a> Explainer<'a> {
     }
 
     fn held(&self, used: Resources, needs: Resources, limit: Resources) -> Held {
+        // At full size a resource may have no bound, and is then left out.
+        let bounded = |r: Resources| {
+            Resources::from_fn(|d| {
+                if d > 0 && limit[d] > UNBOUNDED {
+                    0
+                } else {
+                    r[d]
+                }
+            })
+        };
         Held {
-            used: self.amounts(used),
-            needs: self.amounts(needs),
-            limit: self.amounts(limit),
+            used: self.amounts(bounded(used)),
+            needs: self.amounts(bounded(needs)),
+            limit: self.amounts(bounded(limit)),
         }
     }
 
-    fn describe(&self, breach: Breach, seat: Seat, id: PartitionId, charge: Resources) -> Reason {
+    fn describe(&self, breach: Breach, seat: Seat, member: Member<'_>, extra: Resources) -> Reason {
+        let (id, charge) = (member.partition, member.charge);
         let queues = &self.engine.tree.queues;
         let user = &self.engine.users[seat.user];
         let queue = Arc::clone(&queues[seat.queue].path);
         let partition = Arc::clone(&self.engine.nodes.partitions[id].name);
+        let leaf = &queues[seat.queue];
+        let fix = match leaf.origin {
+            Origin::Implicit => DriverFix::Declare,
+            _ if leaf.accounts[id].bounds.guaranteed.memory() == 0 => DriverFix::Guarantee,
+            _ => DriverFix::Share,
+        };
         match breach {
             Breach::Maximum { queue, maximum } => Reason::QueueMaximum {
                 queue: Arc::clone(&queues[queue].path),
                 partition,
                 held: self
-                    .held(queues[queue].accounts[id].used, charge, maximum)
+                    .held(queues[queue].accounts[id].used + extra, charge, maximum)
                     .into(),
             },
             Breach::User { limit, capped } => Reason::UserLimit {
                 queue,
                 partition,
                 user: user.name.clone(),
-                held: self.held(user.used[id], charge, limit).into(),
+                held: self.held(user.used[id] + extra, charge, limit).into(),
                 sharers: (!capped).then_some(queues[seat.queue].leaf.active_users),
             },
             Breach::QueueDrivers { limit } => Reason::DriverLimit {
                 queue,
                 partition,
                 user: None,
+                fix,
                 held: self
                     .held(queues[seat.queue].accounts[id].drivers, charge, limit)
                     .into(),
@@ -185,6 +259,7 @@ impl<'a> Explainer<'a> {
                 queue,
                 partition,
                 user: Some(user.name.clone()),
+                fix,
                 held: self.held(user.drivers[id], charge, limit).into(),
             },
         }

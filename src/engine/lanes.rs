@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Engine;
 use super::accounts::UserId;
 use super::apps::{AppId, AskId, Order, Seat, Stage};
+use super::calculator::float;
 use super::config::Ordering;
 use super::containers::State;
 use super::nodes::PartitionId;
@@ -43,6 +44,8 @@ pub(super) struct Lane {
     to_reconsider: Vec<QueueId>,
     /// A pass might place something.
     pub due: bool,
+    /// A driver in line lacks room for its executors, which any change, anywhere, might make.
+    pub incomplete_gang: bool,
 }
 
 /// One queue's part of one lane.
@@ -62,12 +65,14 @@ pub(super) struct Line {
 pub(super) struct QueueKey {
     inaccessible: bool,
     unguaranteed: bool,
+    satisfied: bool,
+    priority: Reverse<i32>,
     utilization: u32,
     guarantee: Reverse<u32>,
     queue: QueueId,
 }
 
-type AskKey = (u64, Order, u64, AskId);
+pub(super) type AskKey = (u64, Order, u64, AskId);
 
 /// An ask's standing in one lane.
 #[derive(Clone, Copy, Debug)]
@@ -110,7 +115,10 @@ impl Engine {
         let ask = &self.asks[id];
         let app = &self.apps[ask.app];
         let driver = app.driver.map(|driver| self.containers[driver].state);
-        let behind_driver = matches!(driver, Some(State::Pending(first)) if first != id);
+        let behind_driver = match driver {
+            Some(State::Pending(first)) => first != id,
+            other => matches!(other, Some(State::Held(_))),
+        };
         let ready = app.stage == Stage::Active && !behind_driver && ask.bids.is_empty();
         let (true, Some(seat), Some(route)) = (ready, app.seat, ask.routed()) else {
             return;
@@ -237,10 +245,13 @@ impl Engine {
         } else {
             calc.max(bounds.total, bounds.guaranteed, calc.minimum)
         };
+        let utilization = calc.divide(bounds.total, account.used, base) as f32;
         QueueKey {
             inaccessible: !account.accessible,
             unguaranteed,
-            utilization: (calc.divide(bounds.total, account.used, base) as f32).to_bits(),
+            satisfied: utilization >= 1.0,
+            priority: Reverse(self.tree.queues[queue].config.priority),
+            utilization: utilization.to_bits(),
             guarantee: Reverse((bounds.share as f32).to_bits()),
             queue,
         }
@@ -290,17 +301,48 @@ impl Engine {
         }
     }
 
+    /// The asks that are parked for the queue's maximum, and larger than `charge`.
+    pub(super) fn parked_above(
+        &self,
+        queue: QueueId,
+        lane: LaneId,
+        charge: Resources,
+    ) -> impl Iterator<Item = AskId> {
+        let line = &self.tree.queues[queue].accounts[lane.partition].lines[lane.mode as usize];
+        let larger = line
+            .over_maximum
+            .iter()
+            .filter(move |(parked, _)| !self.calculator.fits(**parked, charge));
+        larger.flat_map(|(_, asks)| asks).copied()
+    }
+
+    /// Sorts as the ask would be served if nothing stood in its way.
+    pub(super) fn turn(&self, id: AskId, partition: PartitionId) -> (Vec<QueueKey>, AskKey) {
+        let ask = &self.asks[id];
+        let app = &self.apps[ask.app];
+        let queues = app
+            .seat
+            .iter()
+            .flat_map(|seat| self.tree.ancestry(seat.queue));
+        let mut path: Vec<QueueKey> = queues
+            .map(|queue| self.queue_key(queue, partition))
+            .collect();
+        path.reverse();
+        (path, (app.rank, app.order, ask.sequence, id))
+    }
+
     /// Follows a change to what the application's place in its leaf depends on.
     pub(super) fn rerank(&mut self, id: AppId) {
         let app = &self.apps[id];
         let Some(seat) = app.seat else { return };
+        let used = || app.used.iter().map(|(_, used)| used.memory()).sum::<i64>();
         let rank = match self.tree.queues[seat.queue].config.ordering {
-            Ordering::Fifo => 0,
-            Ordering::Fair => app
-                .used
-                .iter()
-                .map(|(_, r)| r.memory().unsigned_abs())
-                .sum(),
+            Ordering::Fifo => u64::from(i32::MAX.abs_diff(app.priority)),
+            Ordering::Fair => used().unsigned_abs(),
+            Ordering::SizeBasedFair => {
+                let demand = float(used() + app.pending_memory).max(1.0);
+                (float(used()) / (1.0 + demand).log2()).to_bits()
+            }
         };
         if rank == app.rank {
             return;

@@ -18,8 +18,13 @@ const DEFAULT_DRIVER_SHARE: f64 = 0.1;
 pub(super) struct Limits<'a> {
     engine: &'a Engine,
     partition: PartitionId,
-    imagined: Option<&'a [Bounds]>,
+    imagined: Option<&'a Imagined>,
+    /// What the user in question is imagined to hold on top of what they do.
+    extra: Resources,
 }
+
+/// For each queue, its bounds and its users' dominant use if the partition had another size.
+pub(super) struct Imagined(Vec<(Bounds, Resources)>);
 
 /// A limit that a container or application doesn't pass.
 #[derive(Clone, Copy, Debug)]
@@ -31,11 +36,23 @@ pub(super) enum Breach {
 }
 
 impl Engine {
+    pub(super) fn at_full_size(&self, partition: PartitionId) -> Imagined {
+        let all = self
+            .bounds_at(partition, self.full_size(partition))
+            .into_iter()
+            .enumerate();
+        Imagined(
+            all.map(|(queue, bounds)| (bounds, self.dominant_use(queue, partition, bounds.total)))
+                .collect(),
+        )
+    }
+
     pub(super) fn limits(&self, partition: PartitionId) -> Limits<'_> {
         Limits {
             engine: self,
             partition,
             imagined: None,
+            extra: Resources::ZERO,
         }
     }
 }
@@ -45,19 +62,23 @@ fn count(n: usize) -> f64 {
 }
 
 impl<'a> Limits<'a> {
-    pub fn at(self, bounds: &'a [Bounds]) -> Self {
+    pub fn at(self, imagined: &'a Imagined) -> Self {
         Self {
-            imagined: Some(bounds),
+            imagined: Some(imagined),
             ..self
         }
+    }
+
+    pub fn plus(self, extra: Resources) -> Self {
+        Self { extra, ..self }
     }
 
     fn account(&self, queue: QueueId) -> &'a super::accounts::Account {
         &self.engine.tree.queues[queue].accounts[self.partition]
     }
 
-    fn bounds(&self, queue: QueueId) -> &'a Bounds {
-        (self.imagined).map_or(&self.account(queue).bounds, |all| &all[queue])
+    pub fn bounds(&self, queue: QueueId) -> &'a Bounds {
+        (self.imagined).map_or(&self.account(queue).bounds, |all| &all.0[queue].0)
     }
 
     /// The first limit that keeps one more container from this user in this leaf.
@@ -73,14 +94,20 @@ impl<'a> Limits<'a> {
     /// The new container counts, so a maximum is never overshot. Unlike YARN's, that holds for
     /// borrowers too (YARN-11828).
     pub fn has_headroom(&self, queue: QueueId, charge: Resources) -> bool {
-        let (used, maximum) = (self.account(queue).used, self.bounds(queue).maximum);
-        self.engine.calculator.has_room(used, charge, maximum)
+        let Bounds { maximum, total, .. } = self.bounds(queue);
+        let account = self.account(queue);
+        let mut used = account.used + self.extra;
+        // Where only nodes bound the queue, a reserved node says all, and the rest stay usable.
+        if maximum == total {
+            used -= account.kept.nodes_only;
+        }
+        self.engine.calculator.has_room(used, charge, *maximum)
     }
 
     /// The new container doesn't count, so a user may end one container above the limit.
     pub fn check_user(&self, seat: Seat, mode: Mode) -> Result<(), Breach> {
         let (limit, capped) = self.user_limit(seat, mode);
-        let used = self.engine.users[seat.user].used[self.partition];
+        let used = self.engine.users[seat.user].used[self.partition] + self.extra;
         let total = self.bounds(seat.queue).total;
         if self.engine.calculator.compare(total, used, limit).is_le() {
             Ok(())
@@ -98,10 +125,18 @@ impl<'a> Limits<'a> {
         let (total, step) = (bounds.total, calc.minimum);
 
         let guaranteed = calc.max(total, bounds.guaranteed, step);
-        let dominant_use = match self.imagined {
-            Some(_) => self.engine.dominant_use(seat.queue, self.partition, total),
+        let mut dominant_use = match self.imagined {
+            Some(all) => all.0[seat.queue].1,
             None => account.dominant_use,
         };
+        let user = &self.engine.users[seat.user];
+        if self.extra != Resources::ZERO {
+            let used = user.used[self.partition];
+            for (used, sign) in [(used, -1), (used + self.extra, 1)] {
+                let dimension = calc.dominant(total, used).0;
+                dominant_use[dimension] += sign * used[dimension];
+            }
+        }
         let ratio: f64 = (0..calc.width())
             .filter(|&d| total[d] > 0)
             .map(|d| float(dominant_use[d]) / float(total[d]))
@@ -112,20 +147,63 @@ impl<'a> Limits<'a> {
         } else {
             consumed + step
         };
-        let users = count(queue.leaf.active_users.max(1));
-        let share = calc.scale_ceil(account.used_by_active_users + step, 1.0 / users);
-        let percent = queue.config.minimum_user_limit_percent;
-        let minimum = calc.scale_ceil(calc.scale_floor(current, percent), 0.01);
-        let ceiling = match (mode, queue.config.user_limit_factor) {
-            (Mode::Borrow, _) => total,
-            (_, Some(factor)) if bounds.guaranteed != Resources::ZERO => {
-                calc.scale_floor(guaranteed, factor)
-            }
-            _ => calc.down(bounds.maximum),
+        let pool = account.used_by_active_users + self.extra + step;
+        let weights = match queue.leaf.active_users {
+            0 => user.weight,
+            _ => float(queue.leaf.active_weight) / 1e6,
         };
-        let shared = calc.max(total, share, minimum);
-        let limit = calc.min(total, shared, ceiling);
-        (calc.up(limit), limit == ceiling)
+        self.share_out(seat, mode, current, pool, weights)
+    }
+
+    /// The user's part of `pool` among users of these `weights`, between the two bounds.
+    pub fn share_out(
+        &self,
+        seat: Seat,
+        mode: Mode,
+        current: Resources,
+        pool: Resources,
+        weights: f64,
+    ) -> (Resources, bool) {
+        let calc = &self.engine.calculator;
+        let total = self.bounds(seat.queue).total;
+        let share = calc.scale_ceil(pool, if weights > 0.0 { 1.0 / weights } else { 0.0 });
+        let percent = self.engine.tree.queues[seat.queue]
+            .config
+            .minimum_user_limit_percent;
+        let minimum = calc.scale_ceil(calc.scale_floor(current, percent), 0.01);
+        let ceiling = self.ceiling(seat.queue, mode);
+        let limit = calc.min(total, calc.max(total, share, minimum), ceiling);
+        (self.weighted(seat, limit), limit == ceiling)
+    }
+
+    fn weighted(&self, seat: Seat, limit: Resources) -> Resources {
+        let calc = &self.engine.calculator;
+        calc.down(calc.scale_floor(calc.up(limit), self.engine.users[seat.user].weight))
+    }
+
+    fn ceiling(&self, queue: QueueId, mode: Mode) -> Resources {
+        let calc = &self.engine.calculator;
+        let bounds = self.bounds(queue);
+        match (
+            mode,
+            self.engine.tree.queues[queue].config.user_limit_factor,
+        ) {
+            (Mode::Borrow, _) => bounds.total,
+            (_, Some(factor)) if bounds.guaranteed != Resources::ZERO => calc.scale_floor(
+                calc.max(bounds.total, bounds.guaranteed, calc.minimum),
+                factor,
+            ),
+            _ => calc.down(bounds.maximum),
+        }
+    }
+
+    /// Whether the user could hold `charge` on top of `first`, were there nothing else to hold.
+    pub fn could_ever_hold(&self, seat: Seat, first: Resources, charge: Resources) -> bool {
+        let calc = &self.engine.calculator;
+        let bounds = self.bounds(seat.queue);
+        let most = self.weighted(seat, self.ceiling(seat.queue, Mode::Own));
+        calc.has_room(first, charge, bounds.maximum)
+            && calc.compare(bounds.total, first, most).is_le()
     }
 
     /// The driver limit that keeps an application with this driver pending. Equality passes, and
@@ -175,7 +253,7 @@ impl<'a> Limits<'a> {
         let factor = queue.config.user_limit_factor.map_or(1.0, |factor| {
             let users = count((queue.leaf.active_users + queue.leaf.pending_users).max(1));
             let part = (queue.config.minimum_user_limit_percent / 100.0).max(1.0 / users);
-            part.min(1.0) * factor
+            (part * self.engine.users[seat.user].weight).min(1.0) * factor
         });
         let bounds = self.bounds(seat.queue);
         let own = calc.scale_up(bounds.guaranteed, self.driver_share(seat.queue) * factor);

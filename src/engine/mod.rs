@@ -21,15 +21,21 @@ mod calculator;
 mod capacity;
 mod config;
 mod containers;
+mod entry;
+mod expiry;
 mod explain;
 mod filter;
+mod gang;
+mod holds;
 mod index;
 mod lanes;
 mod limits;
 mod nodes;
 mod pass;
+mod preemption;
 mod reason;
 mod report;
+mod reservations;
 mod resources;
 mod routing;
 mod shapes;
@@ -50,13 +56,16 @@ pub use apps::AppSpec;
 pub use calculator::CalculatorKind;
 pub use config::*;
 pub use containers::{ContainerId, Owner, Record};
+pub use entry::VARIABLES;
 pub use filter::{HostPort, NodeFilter, Operator, Requirement, Subject, Taint, Toleration};
 pub use nodes::NodeSpec;
 pub use pass::Decision;
-pub use report::{PartitionReport, QueueReport, QueueUsage};
+pub use preemption::{Cause, Eviction};
+pub use reason::Reason;
+pub use report::{PartitionReport, QueueReport, QueueState, QueueUsage};
 pub use resources::MAX_EXTENDED;
 pub use routing::Preview;
-pub use shapes::Demand;
+pub use shapes::{Demand, Gang};
 pub use tree::Finding;
 
 /// Time since the Unix epoch.
@@ -72,6 +81,11 @@ pub struct Engine {
     apps: SlotMap<apps::AppId, apps::App>,
     app_names: FxHashMap<String, apps::AppId>,
     asks: SlotMap<apps::AskId, apps::Ask>,
+    holds: holds::Holds,
+    victims: preemption::Victims,
+    starved: preemption::Clocks,
+    automatic: tree::Automatic,
+    now: Time,
     /// Orders whatever arrives at the same time.
     sequence: u64,
 
@@ -80,6 +94,8 @@ pub struct Engine {
     gate: admission::Gate,
     /// By partition, then by [`lanes::Mode`].
     lanes: Vec<[lanes::Lane; 2]>,
+    /// By partition, its bounds at `scales_to`. Its users' sums are not kept up.
+    planned: Vec<Option<limits::Imagined>>,
     /// The derived state must be rebuilt before it is next read.
     stale: bool,
     revision: u64,
@@ -96,11 +112,17 @@ impl Default for Engine {
             apps: SlotMap::default(),
             app_names: FxHashMap::default(),
             asks: SlotMap::default(),
+            holds: holds::Holds::default(),
+            victims: preemption::Victims::default(),
+            starved: preemption::Clocks::default(),
+            automatic: tree::Automatic::new(),
+            now: Time::ZERO,
             sequence: 0,
             tree: tree::Tree::default(),
             users: SlotMap::default(),
             gate: admission::Gate::default(),
             lanes: Vec::new(),
+            planned: Vec::new(),
             stale: true,
             revision: 0,
             config,
@@ -118,6 +140,8 @@ impl Engine {
         }
         let dimensions = resources::Dimensions::named_in(&config);
         let redimensioned = dimensions != self.nodes.dimensions;
+        // Room that is kept for a driver's executors stays. The rest may no longer be deserved.
+        self.release_holds_where(|hold| redimensioned || hold.purpose != holds::Purpose::Executor);
         if redimensioned || config.partitions != self.config.partitions {
             self.nodes.configure(&config.partitions, dimensions);
         }
@@ -152,9 +176,27 @@ impl Engine {
             self.rebuild();
         }
         self.update_capacities();
-        self.admit_arrivals();
-        self.update_capacities();
+        while !self.gate.arrivals.is_empty() || self.gate.vacancy {
+            self.admit_arrivals();
+        }
         self.activate_applications();
+    }
+
+    /// Sets the time, which never goes back. Call it before `schedule` and `tick`.
+    pub fn set_time(&mut self, now: Time) {
+        self.now = self.now.max(now);
+    }
+
+    /// Does what depends on time: ends what has expired, preempts, and reserves. Call it soon after
+    /// any event and at `next_deadline`, and `schedule` after it. It costs a look at every ask.
+    pub fn tick(&mut self) -> Vec<Eviction> {
+        self.settle();
+        let mut evictions = self.expire();
+        self.settle();
+        evictions.extend(self.preempt());
+        self.reserve();
+        self.settle();
+        evictions
     }
 
     /// Rises whenever `preview` may have other answers.
@@ -166,7 +208,9 @@ impl Engine {
         self.stale = false;
         self.revision += 1;
         self.nodes.topology_changed = false;
-        self.tree = tree::Tree::new(&self.config, &self.nodes.partitions);
+        let former = std::mem::take(&mut self.tree).into_former();
+        self.tree = tree::Tree::new(&self.config, &self.nodes.partitions, &mut self.automatic);
+        self.tree.former = former;
         self.users.clear();
         self.gate = admission::Gate::default();
         self.lanes.clear();

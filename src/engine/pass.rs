@@ -5,12 +5,15 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::Engine;
-use super::apps::AskId;
-use super::containers::{ContainerId, Placed, Record};
+use super::apps::{AskId, Seat};
+use super::containers::{ContainerId, Placed, Record, State};
+use super::gang::members;
+use super::holds::Purpose;
 use super::lanes::{LaneId, MODES, Mode, Standing};
 use super::limits::Breach;
 use super::nodes::NodeId;
 use super::resources::Resources;
+use super::routing::Route;
 use super::shapes::ShapeId;
 use super::tree::ROOT_ID;
 
@@ -30,6 +33,8 @@ struct Pass {
     /// Shapes that no node has room for.
     exhausted: FxHashSet<ShapeId>,
     set_aside: Vec<AskId>,
+    /// Those of them that a placement has yet to pass.
+    ahead: Vec<AskId>,
     /// The last want for which there was room.
     hope: Option<(ShapeId, Resources)>,
 }
@@ -38,8 +43,19 @@ impl Engine {
     /// Places up to `most` containers. Fewer means that nothing more can be placed.
     pub fn schedule(&mut self, most: usize) -> Vec<Decision> {
         let mut decisions = Vec::new();
+        self.holds.due = true;
+        let mut looked_at_gangs = None;
         loop {
             self.settle();
+            if self.holds.due && decisions.len() < most {
+                self.serve_holds(most, &mut decisions);
+                continue;
+            }
+            if looked_at_gangs.replace(decisions.len()) != Some(decisions.len()) {
+                for lane in self.lanes.iter_mut().flatten() {
+                    lane.due |= lane.incomplete_gang;
+                }
+            }
             let Some(lane) = self.due_lane().filter(|_| decisions.len() < most) else {
                 return decisions;
             };
@@ -65,13 +81,14 @@ impl Engine {
 
     fn run(&mut self, lane: LaneId, most: usize, decisions: &mut Vec<Decision>) {
         let mut pass = Pass::default();
+        self.lane(lane).incomplete_gang = false;
         let finished = loop {
             self.wake(lane);
             let Some(id) = self.next_in_line(lane) else {
                 break true;
             };
             // An application that can now be activated may come before this one.
-            if decisions.len() >= most || !self.gate.to_activate.is_empty() {
+            if decisions.len() >= most || !self.gate.to_activate.is_empty() || self.holds.due {
                 break false;
             }
             let ask = &self.asks[id];
@@ -83,25 +100,72 @@ impl Engine {
                     break true;
                 }
                 // Smaller requests pass it, where YARN would end the leaf's turn.
-                self.stand(id, lane, Standing::Aside);
-                pass.set_aside.push(id);
+                self.set_aside(id, lane, &mut pass);
                 continue;
             };
             match self
                 .limits(lane.partition)
                 .check(seat, route.charge, lane.mode)
             {
-                Ok(()) => decisions.extend(self.place(id, lane, node)),
+                Ok(()) if route.executor.is_some() => {
+                    if !self.hold_gang(id, seat, route) {
+                        self.lane(lane).incomplete_gang = true;
+                        self.set_aside(id, lane, &mut pass);
+                    }
+                }
+                Ok(()) => {
+                    self.pass_over(&mut pass);
+                    if lane.mode == Mode::Own {
+                        self.note_passing(id, seat, lane, route.charge);
+                    }
+                    decisions.extend(self.place(id, lane, node));
+                }
                 Err(Breach::Maximum { queue, .. }) => {
                     self.stand(id, lane, Standing::OverMaximum(queue));
                 }
                 Err(_) => self.stand(id, lane, Standing::OverUserLimit),
             }
         };
+        if self.holds.due {
+            self.pass_over(&mut pass);
+        }
         for id in pass.set_aside {
             self.stand(id, lane, Standing::InLine);
         }
         self.lane(lane).due = !finished;
+    }
+
+    fn set_aside(&mut self, id: AskId, lane: LaneId, pass: &mut Pass) {
+        self.stand(id, lane, Standing::Aside);
+        pass.set_aside.push(id);
+        pass.ahead.extend((lane.mode == Mode::Own).then_some(id));
+    }
+
+    fn pass_over(&mut self, pass: &mut Pass) {
+        for id in pass.ahead.drain(..) {
+            if let Some(ask) = self.asks.get_mut(id) {
+                ask.passed_over.get_or_insert(self.now);
+            }
+        }
+    }
+
+    /// Holds room for a driver and its executors, if there is room for all. The holds are served next.
+    fn hold_gang(&mut self, id: AskId, seat: Seat, route: Route) -> bool {
+        let Ok(places) = self.fit_gang(&self.asks[id], seat, route) else {
+            return false;
+        };
+        let demand = self.shapes.shared(self.asks[id].shape);
+        let until = self
+            .now
+            .saturating_add(self.config.cluster.reservations.executor_timeout);
+        for (member, place) in members(&demand, route).zip(places) {
+            if member.demand.driver {
+                self.hold_next(id, place, Purpose::Executor, until);
+            } else {
+                self.hold_for_executor(member.demand, place, Purpose::Executor, until);
+            }
+        }
+        true
     }
 
     /// Root's maximum is the partition itself, so it counts as room rather than as a limit.
@@ -137,42 +201,55 @@ impl Engine {
 
     /// Places the ask's oldest container.
     fn place(&mut self, id: AskId, lane: LaneId, node: NodeId) -> Option<Decision> {
-        let ask = &self.asks[id];
-        let (app, route) = (ask.app, ask.routed()?);
+        let ask = &mut self.asks[id];
+        let route = ask.routed()?;
         let (&sequence, &container) = ask.members.first_key_value()?;
-        let queue = self.apps[app].seat?.queue;
-        let path = Arc::clone(&self.tree.queues[queue].path);
-        let first = self.apps[app]
-            .charged_to
-            .replace(Arc::clone(&path))
-            .is_none();
-        let placed = Placed {
-            app,
+        ask.passed_over = None;
+        let place = Placed {
+            app: ask.app,
             node,
             partition: lane.partition,
             charge: route.charge,
             borrowed: lane.mode == Mode::Borrow,
         };
-        self.hold(container, placed);
-        // The executors open before the driver's ask closes, so that the user stays active.
-        if self.apps[app].driver == Some(container) {
-            self.asks_of(app).into_iter().for_each(|ask| self.open(ask));
-        }
+        self.take_room(container, place);
+        // A driver's executors open before its own ask closes, so that the user stays active.
+        let decision = self.start(container, place, route.redirected);
         self.leave_ask(id, sequence);
-        let spec = &self.apps[app].spec;
+        decision
+    }
+
+    /// Makes a container whose room has been taken a placed one.
+    pub(super) fn start(
+        &mut self,
+        container: ContainerId,
+        place: Placed,
+        redirected: bool,
+    ) -> Option<Decision> {
+        self.containers[container].state = State::Placed(place);
+        let app = &mut self.apps[place.app];
+        app.placed.insert(container);
+        let queue = app.seat?.queue;
+        let path = Arc::clone(&self.tree.queues[queue].path);
+        let first = app.charged_to.replace(Arc::clone(&path)).is_none();
+        let record = Record {
+            app: app.spec.name.clone(),
+            queue: path,
+            user: app.spec.user.clone(),
+            partition: Arc::clone(&self.nodes.partitions[place.partition].name),
+            charge: self.nodes.dimensions.amounts(place.charge),
+            borrowed: place.borrowed,
+        };
+        if app.driver == Some(container) {
+            for ask in self.asks_of(place.app) {
+                self.open(ask);
+            }
+        }
         Some(Decision {
             container,
-            node: Arc::clone(&self.nodes[node].name),
-            record: Record {
-                app: spec.name.clone(),
-                queue: path,
-                user: spec.user.clone(),
-                partition: Arc::clone(&self.nodes.partitions[lane.partition].name),
-                charge: self.nodes.dimensions.amounts(route.charge),
-                borrowed: placed.borrowed,
-            },
-            redirect: (first && route.redirected)
-                .then(|| self.describe_redirect(queue, route.partition)),
+            node: Arc::clone(&self.nodes[place.node].name),
+            record,
+            redirect: (first && redirected).then(|| self.describe_redirect(queue, place.partition)),
         })
     }
 }

@@ -39,7 +39,41 @@ pub enum Reason {
         queue: Arc<str>,
         partition: Arc<str>,
         user: Option<String>,
+        fix: DriverFix,
         held: Box<Held>,
+    },
+    MaxParallelAppsOfUser {
+        user: String,
+        running: usize,
+        limit: usize,
+        /// The limit is the user's own, not the one for everybody.
+        named: bool,
+    },
+    QueueStopped {
+        queue: Arc<str>,
+        /// The queue itself, or the ancestor that stops it.
+        stopped: Arc<str>,
+    },
+    AccessDenied {
+        queue: Arc<str>,
+        user: String,
+        namespace: String,
+    },
+    /// A driver could be placed, but only `placed` of its `count` executors.
+    Gang {
+        count: usize,
+        placed: usize,
+        obstacle: Box<Reason>,
+    },
+    /// It lacks a node, but this would hold it however many were added.
+    AtFullSize(Box<Reason>),
+    /// Its room is on its way: pods on the node are ending.
+    Preempting {
+        node: Arc<str>,
+    },
+    Reserving {
+        node: Arc<str>,
+        obstacle: Box<Reason>,
     },
     WaitingForDriver,
     DriverEnded,
@@ -73,6 +107,16 @@ pub enum Reason {
     },
 }
 
+/// What would raise a driver limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DriverFix {
+    Share,
+    /// The limit is a share of nothing.
+    Guarantee,
+    /// The queue is the implicit one.
+    Declare,
+}
+
 /// The numbers behind a limit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Held {
@@ -89,6 +133,10 @@ pub enum QueueProblem {
     Parent(Vec<Arc<str>>),
     /// With the ancestor that is missing.
     Orphan(String),
+    /// It would be created, but this parent has its maximum of such queues.
+    Full(Arc<str>, usize),
+    /// With the position of the rule that names it.
+    Unmapped(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -119,6 +167,14 @@ impl Reason {
         )
     }
 
+    /// The node that it has been promised.
+    pub fn nominated_node(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Preempting { node } => Some(node),
+            _ => None,
+        }
+    }
+
     /// The word for conditions and metrics.
     pub fn code(&self) -> &'static str {
         match self {
@@ -135,7 +191,13 @@ impl Reason {
                 "ExceedsMaximumAllocation"
             }
             Self::MaxApplications { .. } => "MaxApplications",
-            Self::MaxParallelApps { .. } => "MaxParallelApps",
+            Self::MaxParallelApps { .. } | Self::MaxParallelAppsOfUser { .. } => "MaxParallelApps",
+            Self::QueueStopped { .. } => "QueueStopped",
+            Self::AccessDenied { .. } => "AccessDenied",
+            Self::Gang { obstacle, .. }
+            | Self::Reserving { obstacle, .. }
+            | Self::AtFullSize(obstacle) => obstacle.code(),
+            Self::Preempting { .. } => "Preempting",
             Self::DriverLimit { .. } => "DriverLimit",
             Self::WaitingForDriver => "WaitingForDriver",
             Self::DriverEnded => "DriverEnded",
@@ -170,9 +232,30 @@ impl fmt::Display for Reason {
                 "Queue {queue} has {running} applications running and allows {limit} at once. This \
                  one starts when its turn comes; or raise spec.maxParallelApps of Queue {queue}."
             ),
-            Self::DriverLimit { queue, partition, user, held } => {
-                driver_limit(queue, partition, user.as_deref(), held)
+            Self::DriverLimit { queue, partition, user, fix, held } => { driver_limit(queue, partition, user.as_deref(), *fix, held)
             }
+            Self::MaxParallelAppsOfUser { user, running, limit, named } => {
+                let field = if *named { format!("userSettings.{user}.maxParallelApps") } else { "maxParallelAppsPerUser".to_owned() };
+                format!(
+                    "User {user} has {running} applications running and may have {limit} at once. This \
+                     one starts when its turn comes; or raise spec.cluster.{field} of Queue root."
+                )
+            }
+            Self::QueueStopped { queue, stopped } => format!(
+                "Queue {queue} takes no new applications, since Queue {stopped} is stopped or being \
+                 deleted. Use another queue, or set that one's spec.state to Running."
+            ),
+            Self::AccessDenied { queue, user, namespace } => format!(
+                "User {user} in namespace {namespace} may not submit to queue {queue}. Use another \
+                 queue, or add them to spec.submitters of it or of an ancestor."
+            ),
+            Self::Gang { count, placed, obstacle } => format!(
+                "The driver starts only together with its minimum of {count} executors, and {placed} \
+                 could be placed. For the next: {obstacle}"
+            ),
+            Self::AtFullSize(obstacle) => format!("Even with its partition at full size: {obstacle}"),
+Self::Preempting { node } => format!("Room is kept for it on node {node}, and it starts once the pods in its way have ended."),
+            Self::Reserving { node, obstacle } => format!("{obstacle} Meanwhile, room is being saved up for it on node {node}."),
             Self::WaitingForDriver => "Its application's driver has no node yet; see the driver for why.".to_owned(),
             Self::DriverEnded => "Its driver has ended, so it will never be started. Delete it.".to_owned(),
             Self::QueueMaximum { queue, partition, held } => queue_maximum(queue, partition, held),
@@ -238,6 +321,14 @@ fn unknown_queue(name: Option<&str>, problem: &QueueProblem) -> String {
             "Queue {shown:?} has children, and only leaves take jobs. Use one of: {}.",
             leaves.join(", ")
         ),
+        QueueProblem::Full(parent, most) => format!(
+            "Queue {shown:?} can't be created: {parent} already has its {most} auto-created queues. \
+             Raise its spec.autoQueueCreation.maxQueues."
+        ),
+        QueueProblem::Unmapped(rule) => format!(
+            "spec.cluster.queueMappings[{rule}] of Queue root sends it to {shown:?}, which is not a \
+             leaf. Create that, or change the rule's fallback."
+        ),
         QueueProblem::Orphan(missing) => {
             format!(
                 "Queue {shown:?} is not in use, because there is no valid Queue {missing}. Create that."
@@ -296,7 +387,13 @@ fn bad_partition(queue: &str, partition: &str, problem: &PartitionProblem) -> St
     }
 }
 
-fn driver_limit(queue: &str, partition: &str, user: Option<&str>, held: &Held) -> String {
+fn driver_limit(
+    queue: &str,
+    partition: &str,
+    user: Option<&str>,
+    fix: DriverFix,
+    held: &Held,
+) -> String {
     let Held { used, needs, limit } = held;
     let whose = user.map_or("Drivers".to_owned(), |user| {
         format!("Drivers of user {user}")
@@ -310,10 +407,22 @@ fn driver_limit(queue: &str, partition: &str, user: Option<&str>, held: &Held) -
     } else {
         "once the queue has no other driver there".to_owned()
     };
+    let (share, capacity) = (
+        setting(partition, "maximumDriverShare"),
+        setting(partition, "capacity"),
+    );
+    let fix = match fix {
+        DriverFix::Share => format!("raise {share} of Queue {queue}"),
+        DriverFix::Guarantee => {
+            format!("set {capacity} of Queue {queue}, of which {share} is a part")
+        }
+        DriverFix::Declare => {
+            format!("create Queue {queue} with {capacity} at 100% and {share} above 10%")
+        }
+    };
     format!(
         "{whose} in queue {queue} use {used} on partition {partition}, their limit is {limit}, and \
-         this one needs {needs}. It starts {when}; or raise {} of Queue {queue}.",
-        setting(partition, "maximumDriverShare")
+         this one needs {needs}. It starts {when}; or {fix}."
     )
 }
 

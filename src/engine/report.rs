@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::amounts::{Amounts, CPU, MEMORY};
-use super::config::{ANY_PARTITION, Capacity, Share};
+use super::config::{ANY_PARTITION, Capacity, QueueConfig, Share};
 use super::nodes::PartitionId;
 use super::reason::setting;
 use super::tree::{Finding, Origin, QueueId, ROOT_ID};
@@ -19,6 +19,9 @@ pub struct QueueReport {
     /// It is no longer a declared leaf, and only finishes the work that it had.
     pub remnant: bool,
     pub leaf: bool,
+    /// A job created it, from its parent's template.
+    pub automatic: bool,
+    pub state: QueueState,
     pub active_apps: usize,
     /// Admitted, but held by `max_parallel_apps` or a driver limit.
     pub waiting_apps: usize,
@@ -27,11 +30,21 @@ pub struct QueueReport {
     pub findings: Vec<Finding>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueState {
+    Running,
+    /// Stopped, with applications still to finish.
+    Draining,
+    Stopped,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct QueueUsage {
     pub guaranteed: Amounts,
     pub maximum: Amounts,
     pub used: Amounts,
+    /// Room that is kept for containers that have yet to take it.
+    pub reserved: Amounts,
     pub pending: Amounts,
 }
 
@@ -49,6 +62,14 @@ pub struct PartitionReport {
     pub pending: Amounts,
 }
 
+impl QueueReport {
+    /// It, or a queue below it, has applications or their leftovers.
+    pub fn is_busy(&self) -> bool {
+        self.active_apps + self.waiting_apps > 0
+            || self.partitions.values().any(|usage| usage.used.memory > 0)
+    }
+}
+
 impl Engine {
     /// Parents come before their children.
     pub fn queue_reports(&self) -> Vec<QueueReport> {
@@ -56,6 +77,10 @@ impl Engine {
         let mut reports: Vec<QueueReport> =
             (0..queues.len()).map(|id| self.queue_report(id)).collect();
         for (id, queue) in queues.iter().enumerate().rev() {
+            let report = &mut reports[id];
+            if report.state == QueueState::Stopped && report.is_busy() {
+                report.state = QueueState::Draining;
+            }
             if let Some(parent) = queue.parent {
                 reports[parent].active_apps += reports[id].active_apps;
                 reports[parent].waiting_apps += reports[id].waiting_apps;
@@ -88,7 +113,7 @@ impl Engine {
                 exclusive: !partition.is_shared(),
                 findings: Vec::new(),
                 total: amounts(account.bounds.total),
-                used: amounts(account.used),
+                used: amounts(account.used - account.kept.all),
                 pending: amounts(account.pending),
             })
             .collect();
@@ -142,7 +167,8 @@ impl Engine {
                 let usage = QueueUsage {
                     guaranteed: amounts(account.bounds.guaranteed),
                     maximum: amounts(account.bounds.maximum),
-                    used: amounts(account.used),
+                    used: amounts(account.used - account.kept.all),
+                    reserved: amounts(account.kept.all),
                     pending: amounts(account.pending),
                 };
                 (Arc::clone(&partition.name), usage)
@@ -151,6 +177,12 @@ impl Engine {
             path: Arc::clone(&queue.path),
             remnant: queue.origin == Origin::Remnant,
             leaf: self.tree.is_leaf(id),
+            automatic: queue.origin == Origin::Automatic,
+            state: if queue.config.stopped || queue.origin == Origin::Remnant {
+                QueueState::Stopped
+            } else {
+                QueueState::Running
+            },
             active_apps: queue.leaf.active,
             waiting_apps: queue.leaf.admitted - queue.leaf.active,
             partitions: partitions.collect(),
@@ -161,7 +193,9 @@ impl Engine {
     /// YARN refuses siblings that don't sum to 100%. They arrive here one at a time, so we say so.
     fn check_sum(&self, parent: QueueId, partition: PartitionId) -> Option<Finding> {
         let queue = &self.tree.queues[parent];
-        let (mut percent, mut absolute, mut weighted) = (0.0, 0_i64, false);
+        // Queues that are yet to be created may take the rest.
+        let (mut percent, mut absolute, mut weighted) =
+            (0.0, 0_i64, queue.config.auto_create.is_some());
         for &child in &queue.children {
             let share = match &self.tree.queues[child].accounts[partition].quota.capacity {
                 Some(Capacity::Uniform(share)) => Some(share),
@@ -243,6 +277,35 @@ impl Engine {
                 );
                 find("ParentHasNoCapacity", message);
             }
+        }
+        let (config, plain) = (&queue.config, QueueConfig::default());
+        let leaf_only = [
+            ("userLimitFactor", config.user_limit_factor.is_some()),
+            (
+                "minimumUserLimitPercent",
+                config.minimum_user_limit_percent < plain.minimum_user_limit_percent,
+            ),
+            ("maximumDriverShare", config.quota.driver_share.is_some()),
+            (
+                "maximumApplications",
+                config.maximum_applications != plain.maximum_applications,
+            ),
+            ("orderingPolicy", config.ordering != plain.ordering),
+            (
+                "defaultApplicationPriority",
+                config.default_application_priority != 0,
+            ),
+        ];
+        for (field, _) in leaf_only
+            .iter()
+            .filter(|(_, set)| *set && !self.tree.is_leaf(id))
+        {
+            find(
+                "IgnoredOnParent",
+                format!(
+                    "spec.{field} is not inherited, so it does nothing here. Set it on the leaves."
+                ),
+            );
         }
         let defaults = [
             ("defaultPartition", &queue.config.default_partition),

@@ -91,6 +91,13 @@ impl Dimensions {
             .queues
             .values()
             .flat_map(|queue| {
+                queue
+                    .auto_create
+                    .iter()
+                    .map(|auto| &auto.template)
+                    .chain([queue])
+            })
+            .flat_map(|queue| {
                 let named = queue.partitions.iter().flat_map(|p| p.values());
                 named.chain([&queue.quota])
             })

@@ -1,11 +1,12 @@
 //! Which partition a request goes to, and what it will be charged there.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Engine;
 use super::allocation::{Allocation, Source};
 use super::amounts::{Amounts, CPU, MEMORY, MIB};
-use super::apps::AppId;
+use super::apps::{AppId, AppSpec};
 use super::containers::State;
 use super::nodes::{DEFAULT_ID, PartitionId};
 use super::reason::{PartitionProblem, Reason};
@@ -19,6 +20,8 @@ pub(super) struct Route {
     pub charge: Resources,
     /// Nobody named the partition: it stands in for an empty default partition.
     pub redirected: bool,
+    /// For a driver with a gang, the same of each executor.
+    pub executor: Option<(PartitionId, Resources)>,
 }
 
 /// Where a container would go, and the sizes allowed there.
@@ -33,13 +36,16 @@ pub struct Preview {
 
 impl Engine {
     /// Answers for a container that has yet to be built, so `demand`'s request is not looked at.
-    pub fn preview(&self, queue: Option<&str>, demand: &Demand) -> Result<Preview, Reason> {
-        let queue = self.tree.resolve(queue)?;
+    /// It creates the queue, if the job would.
+    pub fn preview(&mut self, spec: &AppSpec, demand: &Demand) -> Result<Preview, Reason> {
+        self.settle();
+        let queue = self.choose_queue(spec)?;
+        self.check_entry(spec, queue)?;
         let (partition, redirected) = self.choose_partition(queue, demand, None)?;
         Ok(Preview {
             queue: Arc::clone(&self.tree.queues[queue].path),
             partition: Arc::clone(&self.nodes.partitions[partition].name),
-            allocation: self.allocation(partition, demand),
+            allocation: self.allocation(queue, partition, demand),
             redirect: redirected.then(|| self.describe_redirect(queue, partition)),
         })
     }
@@ -60,7 +66,7 @@ impl Engine {
     ) -> Result<Route, Reason> {
         let home = self.home_partition(app, queue);
         let (partition, redirected) = self.choose_partition(queue, demand, home)?;
-        let allocation = self.allocation(partition, demand);
+        let allocation = self.allocation(queue, partition, demand);
         let charge =
             (allocation.charge(&demand.request)).map_err(Reason::ExceedsMaximumAllocation)?;
         // One node may have the memory and another the cores, and neither do.
@@ -84,10 +90,21 @@ impl Engine {
         }
         let mut vector = self.nodes.dimensions.vector(&charge);
         vector[0] = vector[0].max(1);
+        let executor = demand.gang.as_ref().map(|gang| {
+            let route = self.route(app, queue, &gang.executor);
+            route.map_err(|reason| Reason::Gang {
+                count: gang.count,
+                placed: 0,
+                obstacle: Box::new(reason),
+            })
+        });
         Ok(Route {
             partition,
             charge: vector,
             redirected,
+            executor: executor
+                .transpose()?
+                .map(|route| (route.partition, route.charge)),
         })
     }
 
@@ -151,10 +168,11 @@ impl Engine {
             (None, None) if usable(DEFAULT_ID) => DEFAULT_ID,
             (None, None) => {
                 let guaranteed = |&p: &PartitionId| {
-                    let elastic = partitions[p].scales_to().is_some();
-                    usable(p)
-                        && (accounts[p].bounds.share > 0.0
-                            || elastic && self.share_at_full_size(queue, p) > 0.0)
+                    let limits = self.limits(p);
+                    let at_most = self.planned[p]
+                        .as_ref()
+                        .map_or(limits, |size| limits.at(size));
+                    usable(p) && at_most.bounds(queue).share > 0.0
                 };
                 let candidates: Vec<PartitionId> =
                     (0..partitions.len()).filter(guaranteed).collect();
@@ -183,10 +201,6 @@ impl Engine {
         Ok((partition, false))
     }
 
-    fn share_at_full_size(&self, queue: QueueId, partition: PartitionId) -> f64 {
-        self.bounds_at(partition, self.full_size(partition))[queue].share
-    }
-
     /// The most that adding nodes could make of the partition.
     pub(super) fn full_size(&self, partition: PartitionId) -> Resources {
         let partition = &self.nodes.partitions[partition];
@@ -207,10 +221,19 @@ impl Engine {
         }
     }
 
-    fn allocation(&self, id: PartitionId, demand: &Demand) -> Allocation {
+    fn allocation(&self, queue: QueueId, id: PartitionId, demand: &Demand) -> Allocation {
         let mut allocation = self.rounding();
         for (resource, &amount) in &self.config.cluster.maximum_allocation {
             allocation.limit(resource, amount, &Source::Cluster);
+        }
+        let mut nearest = BTreeMap::new();
+        for queue in self.tree.ancestry(queue).map(|id| &self.tree.queues[id]) {
+            for (resource, &amount) in &queue.config.maximum_allocation {
+                nearest.entry(resource).or_insert((amount, &queue.path));
+            }
+        }
+        for (resource, (amount, path)) in nearest {
+            allocation.limit(resource, amount, &Source::Queue(path.to_string()));
         }
         let partition = &self.nodes.partitions[id];
         let source = Source::LargestNode(partition.name.to_string());

@@ -21,6 +21,23 @@ pub struct Demand {
     pub partition: Option<String>,
     /// It is its application's master.
     pub driver: bool,
+    /// For a driver, the executors without which it is not started.
+    pub gang: Option<Box<Gang>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Gang {
+    pub count: usize,
+    pub executor: Demand,
+}
+
+impl Demand {
+    fn class_labels(&self) -> impl Iterator<Item = &str> {
+        let executor = self.gang.iter().map(|gang| &gang.executor.filter);
+        executor
+            .chain([&self.filter])
+            .flat_map(NodeFilter::class_labels)
+    }
 }
 
 #[derive(Default)]
@@ -39,7 +56,7 @@ impl Shapes {
             self.all[id].1 += 1;
             return id;
         }
-        for label in demand.filter.class_labels() {
+        for label in demand.class_labels() {
             let readers = self.labels.entry(label.to_owned()).or_default();
             self.labels_changed |= *readers == 0;
             *readers += 1;
@@ -59,12 +76,17 @@ impl Shapes {
             return;
         };
         self.ids.remove(&demand);
-        for label in demand.filter.class_labels() {
+        for label in demand.class_labels() {
             match self.labels.get_mut(label) {
                 Some(readers) if *readers > 1 => *readers -= 1,
                 _ => drop(self.labels.remove(label)),
             }
         }
+    }
+
+    /// The demand, to keep while the engine changes.
+    pub fn shared(&self, id: ShapeId) -> Arc<Demand> {
+        Arc::clone(&self.all[id].0)
     }
 
     pub fn labels(&self) -> BTreeSet<String> {

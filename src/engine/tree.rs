@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Time;
 use super::accounts::{Account, Leaf};
 use super::config::{
     ANY_PARTITION, Capacity, Config, DEFAULT_QUEUE, QueueConfig, Quota, ROOT, Share,
@@ -17,12 +18,19 @@ pub(super) type QueueId = usize;
 pub(super) const ROOT_ID: QueueId = 0;
 /// How many queues a message lists as a hint.
 const HINTS: usize = 8;
+/// As for the name of a Queue.
+const MAX_PATH: usize = 253;
+
+/// The paths of the leaves that jobs have created, each with the time since which it is idle.
+pub(super) type Automatic = BTreeMap<String, Option<Time>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
     Declared,
     /// Root and `root.default`, where nobody declared them.
     Implicit,
+    /// Created for a job, from its parent's template.
+    Automatic,
     /// No longer a declared leaf; it lives on, with no guarantee, for the work already running.
     Remnant,
 }
@@ -38,6 +46,8 @@ pub(super) struct Queue {
     pub accounts: Vec<Account>,
     /// Applications at or below it that count towards `max_parallel_apps`.
     pub runnable: usize,
+    /// The leaves made from its template.
+    created: usize,
     pub leaf: Leaf,
 }
 
@@ -55,12 +65,15 @@ pub(super) struct Tree {
     remnants: FxHashMap<Arc<str>, QueueId>,
     /// The last part of each path, and each alias.
     short_names: FxHashMap<String, Vec<QueueId>>,
+    /// The limits that busy leaves had before this tree was built, for their remnants.
+    pub former: FxHashMap<Arc<str>, QueueConfig>,
     /// Declared queues that are left out, each with the ancestor that is missing.
     pub orphans: BTreeMap<String, String>,
 }
 
 impl Tree {
-    pub fn new(config: &Config, partitions: &[Partition]) -> Self {
+    /// `automatic` loses the queues that can no longer be created.
+    pub fn new(config: &Config, partitions: &[Partition], automatic: &mut Automatic) -> Self {
         let mut tree = Self::default();
         let root = config.queues.get(ROOT);
         let origin = root.map_or(Origin::Implicit, |_| Origin::Declared);
@@ -81,7 +94,8 @@ impl Tree {
                 tree.orphans.insert(path.clone(), missing.to_owned());
             }
         }
-        if tree.queues.len() == 1 {
+        automatic.retain(|path, _| tree.create(path, partitions, false).is_ok());
+        if tree.is_leaf(ROOT_ID) {
             let whole = Quota {
                 capacity: Some(Capacity::Uniform(Share::Percent(100.0))),
                 ..Quota::default()
@@ -114,6 +128,9 @@ impl Tree {
         }
         if origin == Origin::Remnant {
             self.remnants.insert(Arc::clone(&path), id);
+        } else if origin == Origin::Automatic {
+            // It has no short name, or any job could make another queue's ambiguous.
+            self.paths.insert(Arc::clone(&path), id);
         } else {
             self.paths.insert(Arc::clone(&path), id);
             let last = path.rsplit('.').next().map(str::to_owned);
@@ -137,13 +154,100 @@ impl Tree {
             config,
             accounts,
             runnable: 0,
+            created: 0,
             leaf: Leaf::default(),
         });
         id
     }
 
+    /// The settings of each leaf that has applications, less its guarantees.
+    pub fn into_former(self) -> FxHashMap<Arc<str>, QueueConfig> {
+        let mut former = self.former;
+        // With nobody seated, this tree never came into use, and what it was told still stands.
+        if self.queues.iter().any(|queue| !queue.leaf.users.is_empty()) {
+            former.clear();
+        }
+        for Queue {
+            path, mut config, ..
+        } in self
+            .queues
+            .into_iter()
+            .filter(|queue| !queue.leaf.users.is_empty())
+        {
+            let named = config
+                .partitions
+                .iter_mut()
+                .flat_map(|entries| entries.values_mut());
+            named
+                .chain([&mut config.quota])
+                .for_each(|quota| quota.capacity = None);
+            former.insert(path, config);
+        }
+        former
+    }
+
     pub fn is_leaf(&self, id: QueueId) -> bool {
-        self.queues[id].children.is_empty()
+        self.queues[id].children.is_empty() && self.queues[id].config.auto_create.is_none()
+    }
+
+    /// Whether `name` is the path or the short name of any queue.
+    pub fn knows(&self, name: &str) -> bool {
+        self.find(name).is_some() || !self.spelled(name).is_empty()
+    }
+
+    pub fn find(&self, path: &str) -> Option<QueueId> {
+        self.paths.get(path).copied()
+    }
+
+    /// Creates the leaf at `path` from the template of the queue one or two levels above it, within
+    /// that queue's maximum if `bounded`. `Err(None)` if no queue offers to.
+    pub fn create(
+        &mut self,
+        path: &str,
+        partitions: &[Partition],
+        bounded: bool,
+    ) -> Result<QueueId, Option<QueueProblem>> {
+        let above = |path| str::rsplit_once(path, '.').filter(|(_, last)| !last.is_empty());
+        let (parent_path, _) = above(path).ok_or(None)?;
+        let parent = self.find(parent_path);
+        let offering = match parent {
+            Some(id) if self.queues[id].origin == Origin::Automatic => {
+                self.queues[id].parent.filter(|_| !self.is_leaf(id))
+            }
+            Some(id) => Some(id),
+            None => above(parent_path).and_then(|(path, _)| self.find(path)),
+        };
+        let taken = self.find(path).is_some() || self.orphans.contains_key(path);
+        let offering = offering
+            .filter(|_| !taken && path.len() <= MAX_PATH)
+            .ok_or(None)?;
+        let offer = self.queues[offering]
+            .config
+            .auto_create
+            .clone()
+            .ok_or(None)?;
+        if bounded && self.queues[offering].created >= offer.max_queues {
+            let parent = Arc::clone(&self.queues[offering].path);
+            return Err(Some(QueueProblem::Full(parent, offer.max_queues)));
+        }
+        self.queues[offering].created += 1;
+        let parent = parent.unwrap_or_else(|| {
+            let between = passing_on(&offer.template);
+            self.add(
+                parent_path,
+                Some(offering),
+                between,
+                Origin::Automatic,
+                partitions,
+            )
+        });
+        Ok(self.add(
+            path,
+            Some(parent),
+            offer.template,
+            Origin::Automatic,
+            partitions,
+        ))
     }
 
     /// The queue, then each ancestor up to root.
@@ -161,7 +265,8 @@ impl Tree {
             .filter_map(|p| self.paths.get(p).copied())
             .find(|&id| !self.is_leaf(id))
             .unwrap_or(ROOT_ID);
-        let config = open_to_all(Quota::default());
+        let config =
+            (self.former.get(path).cloned()).unwrap_or_else(|| open_to_all(Quota::default()));
         self.add(path, Some(parent), config, Origin::Remnant, partitions)
     }
 
@@ -232,6 +337,25 @@ fn open_to_all(quota: Quota) -> QueueConfig {
     }
 }
 
+/// A created parent: an equal among its siblings, wherever the template has a capacity.
+fn passing_on(template: &QueueConfig) -> QueueConfig {
+    let equal = |quota: &Quota| Quota {
+        capacity: (quota.capacity.as_ref()).map(|_| Capacity::Uniform(Share::Weight(1.0))),
+        ..Quota::default()
+    };
+    let entries = |entries: &BTreeMap<String, Quota>| {
+        entries
+            .iter()
+            .map(|(name, quota)| (name.clone(), equal(quota)))
+            .collect()
+    };
+    QueueConfig {
+        quota: equal(&template.quota),
+        partitions: template.partitions.as_ref().map(entries),
+        ..QueueConfig::default()
+    }
+}
+
 fn quota_on<'a>(config: &'a QueueConfig, partition: &str) -> Option<&'a Quota> {
     let entries = config.partitions.as_ref()?;
     entries.get(partition).or(entries.get(ANY_PARTITION))
@@ -240,6 +364,15 @@ fn quota_on<'a>(config: &'a QueueConfig, partition: &str) -> Option<&'a Quota> {
 /// Access to partitions is inherited, but not capacity there. A default partition is inherited
 /// only by a queue that may use it.
 fn inherit(config: &mut QueueConfig, parent: &QueueConfig) {
+    config.stopped |= parent.stopped;
+    config.maximum_lifetime = config.maximum_lifetime.or(parent.maximum_lifetime);
+    config.default_lifetime = config.default_lifetime.or(parent.default_lifetime);
+    config.disable_preemption = config.disable_preemption.or(parent.disable_preemption);
+    config.disable_intra_queue_preemption =
+        (config.disable_intra_queue_preemption).or(parent.disable_intra_queue_preemption);
+    for (user, &weight) in &parent.user_weights {
+        config.user_weights.entry(user.clone()).or_insert(weight);
+    }
     if let (None, Some(entries)) = (&config.partitions, &parent.partitions) {
         let access = entries.keys().map(|name| (name.clone(), Quota::default()));
         config.partitions = Some(access.collect());

@@ -5,11 +5,11 @@ use tokio::sync::watch;
 use super::Handle;
 use super::state::State;
 use crate::api::terms::{Job, QueueDirectory, Refusal, RoleTerms, Terms};
-use crate::engine::{Demand, Preview};
+use crate::engine::{AppSpec, Demand, Preview};
 
 impl QueueDirectory for Handle {
     fn terms(&self, job: &Job<'_>) -> Result<Terms, Refusal> {
-        let state = self.lock();
+        let mut state = self.lock();
         if !state.is_synced() {
             return Err(Refusal {
                 reason: "SchedulerStarting",
@@ -17,13 +17,20 @@ impl QueueDirectory for Handle {
                 passing: true,
             });
         }
-        let preview = |partition: Option<&str>, driver| {
+        let spec = AppSpec {
+            queue: job.queue.map(str::to_owned),
+            user: job.user.unwrap_or(job.namespace).to_owned(),
+            groups: job.groups.to_vec(),
+            namespace: job.namespace.to_owned(),
+            ..AppSpec::default()
+        };
+        let mut preview = |partition: Option<&str>, driver| {
             let demand = Demand {
                 partition: partition.map(str::to_owned),
                 driver,
                 ..Demand::default()
             };
-            (state.engine.preview(job.queue, &demand)).map_err(|reason| Refusal {
+            (state.engine.preview(&spec, &demand)).map_err(|reason| Refusal {
                 reason: reason.code(),
                 message: reason.to_string(),
                 passing: reason.is_for_lack_of_nodes(),
@@ -33,7 +40,7 @@ impl QueueDirectory for Handle {
         let executor = preview(job.executor_partition, false)?;
         let mut terms = Terms {
             queue: driver.queue.to_string(),
-            user: job.user.unwrap_or(job.namespace).to_owned(),
+            user: spec.user.clone(),
             redirect: driver.redirect.clone().or(executor.redirect.clone()),
             driver: state.role_terms(driver),
             executor: state.role_terms(executor),

@@ -96,6 +96,7 @@ pub fn question<'a>(namespace: &'a str, spec: &'a SparkApplicationSpec) -> Job<'
     Job {
         namespace,
         user: spec.user.as_deref(),
+        groups: &[],
         queue: spec.queue.as_ref().or(yarn_queue).map(String::as_str),
         driver_partition: spec.driver.role.partition.as_deref().or(partition),
         executor_partition: spec.executor.role.partition.as_deref().or(partition),

@@ -8,13 +8,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::labels;
-use crate::engine::{AppSpec, Demand, Record};
+use super::{field, labels};
+use crate::engine::{AppSpec, Demand, Gang, Record};
 pub use needs::Aversion;
 pub use view::{ConditionView, PodView, ResourceList, slim_metadata};
 
 /// The longest name of a queue, user, partition or application that a pod may state, in bytes.
 const MAX_NAME: usize = 512;
+
+/// The most executors that a driver may wait for.
+pub const MAX_GANG: usize = 10_000;
 
 pub type Uid = Arc<str>;
 
@@ -73,6 +76,15 @@ pub struct Verdict {
 
 pub const UNSUPPORTED_CONSTRAINT: &str = "UnsupportedConstraint";
 
+/// The names in a [`labels::GROUPS`] annotation.
+pub fn groups(text: &str) -> Vec<String> {
+    text.split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
 impl PodView {
     fn label(&self, key: &str) -> Option<&str> {
         Some(self.metadata.labels.as_ref()?.get(key)?)
@@ -107,6 +119,10 @@ impl PodView {
                 name: record::qualify(namespace, app),
                 queue: self.stated(labels::QUEUE).map(str::to_owned),
                 user: self.stated(labels::USER).unwrap_or(namespace).to_owned(),
+                groups: self.stated(labels::GROUPS).map(groups).unwrap_or_default(),
+                namespace: namespace.to_owned(),
+                priority: self.priority().unwrap_or_default(),
+                lifetime: self.lifetime().unwrap_or_default(),
                 submitted: Duration::from_secs(
                     created.and_then(|s| s.try_into().ok()).unwrap_or(0),
                 ),
@@ -116,7 +132,67 @@ impl PodView {
         }
     }
 
+    fn priority(&self) -> Result<Option<i32>, String> {
+        let parsed = self.stated(labels::PRIORITY).map(str::parse).transpose();
+        parsed.map_err(|_| format!("{} must be a whole number, such as 5.", labels::PRIORITY))
+    }
+
+    fn lifetime(&self) -> Result<Option<Duration>, String> {
+        let parsed = self
+            .stated(labels::LIFETIME)
+            .map(field::duration)
+            .transpose();
+        parsed.map_err(|_| {
+            format!(
+                "{} must be a duration, such as 90m or 2h.",
+                labels::LIFETIME
+            )
+        })
+    }
+
+    /// What the pod needs of a node, and where. The filter is left out for a pod that has a node.
+    fn demand(&self, filtered: bool) -> Demand {
+        let needs_shuffle_service = self.stated(labels::NEEDS_SHUFFLE_SERVICE) == Some("true");
+        Demand {
+            request: self.request(),
+            ports: self.ports(),
+            filter: filtered
+                .then(|| self.filter(needs_shuffle_service))
+                .unwrap_or_default(),
+            partition: self.stated(labels::PARTITION).map(str::to_owned),
+            ..Demand::default()
+        }
+    }
+
+    fn gang(&self) -> Result<Option<Box<Gang>>, String> {
+        let (count, pod) = (labels::MIN_EXECUTORS, labels::EXECUTOR_POD);
+        let Some(stated) = self.stated(count) else {
+            return Ok(None);
+        };
+        let count = (stated.parse().ok().filter(|count| *count <= MAX_GANG))
+            .ok_or_else(|| format!("{count} must be a whole number up to {MAX_GANG}."))?;
+        let executor: Self = serde_json::from_str(self.stated(pod).unwrap_or_default())
+            .map_err(|error| format!("{pod} must be an executor's Pod in JSON: {error}."))?;
+        Ok((count > 0).then(|| {
+            Box::new(Gang {
+                count,
+                executor: executor.demand(true),
+            })
+        }))
+    }
+
     fn obstacle(&self) -> Option<Verdict> {
+        if let Some(message) = self
+            .priority()
+            .err()
+            .or(self.lifetime().err())
+            .or(self.gang().err())
+        {
+            return Some(Verdict {
+                reason: "InvalidPod",
+                message,
+            });
+        }
         let names = [
             labels::QUEUE,
             labels::USER,
@@ -167,22 +243,17 @@ impl PodView {
         let role = self.stated(labels::SPARK_ROLE);
         let driver = ours && recorded_driver.unwrap_or(role == Some(labels::DRIVER));
         let executor = !driver && role == Some(labels::EXECUTOR);
-        let mut demand = Demand {
-            request: self.request(),
-            ports: self.ports(),
+        let demand = Demand {
             driver,
-            ..Demand::default()
+            gang: driver.then(|| self.gang().unwrap_or_default()).flatten(),
+            ..self.demand(ours && node.is_none())
         };
-        if ours {
-            demand.partition = self.stated(labels::PARTITION).map(str::to_owned);
-        }
         let claim = ours.then(|| self.claim(&namespace, &uid, executor));
         let serves_shuffle = self.label(labels::COMPONENT) == Some(labels::SHUFFLE_COMPONENT)
             && life == Life::Alive
             && self.status.conditions.iter().any(ConditionView::is_ready);
         let aversions = self.aversions(&namespace);
         let wait = (ours && node.is_none()).then(|| {
-            demand.filter = self.filter(self.stated(labels::NEEDS_SHUFFLE_SERVICE) == Some("true"));
             let scheduled = self
                 .status
                 .conditions

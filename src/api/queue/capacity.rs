@@ -43,12 +43,15 @@ pub fn maximum_rule(schema: &mut Schema) {
     );
 }
 
-pub fn percent_rule(schema: &mut Schema) {
-    constrain(
-        schema,
-        &format!("self.matches('^ *{PERCENT} *$')"),
-        "maximumDriverShare must be a percentage up to 100%; YARN's 0.1 is 10%",
-    );
+pub fn share_rule(field: &str) -> impl FnMut(&mut Schema) + use<> {
+    let message = format!("{field} must be a percentage up to 100%; YARN's 0.1 is 10%");
+    move |schema| {
+        constrain(
+            schema,
+            &format!("self.matches('^ *{PERCENT} *$')"),
+            &message,
+        )
+    }
 }
 
 pub fn guarantee(text: &str) -> Result<Capacity, String> {

@@ -1,6 +1,7 @@
 //! The Queue resource.
 
 mod capacity;
+mod policy;
 mod status;
 mod translate;
 
@@ -10,7 +11,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::field::{Quantities, rule};
+use super::field::{Quantities, duration_rule, rule};
+pub use policy::{AccessList, PreemptionSpec, QueueMapping, ReservationsSpec};
 pub use status::QueueStatus;
 
 /// A share of the cluster, and the rules for the jobs that use it.
@@ -23,6 +25,7 @@ pub use status::QueueStatus;
     category = "bobbin",
     status = "QueueStatus",
     doc = "A queue, as in YARN's CapacityScheduler. Its name is its path, such as root.etl.daily, and so names its parent. Jobs run in leaves. Declaring root is optional.",
+    printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
     printcolumn(name = "Capacity", type_ = "string", json_path = ".spec.capacity"),
     printcolumn(name = "Maximum", type_ = "string", json_path = ".spec.maximumCapacity"),
     printcolumn(name = "Guaranteed", type_ = "string", json_path = ".status.memory.guaranteed"),
@@ -40,7 +43,7 @@ pub use status::QueueStatus;
     validation = Rule::new("self.metadata.name != 'root' || !has(self.spec) || ((!has(self.spec.capacity) || self.spec.capacity == '100%') && (!has(self.spec.maximumCapacity) || self.spec.maximumCapacity == '100%'))")
         .message("root always has 100%; set spec.capacity and spec.maximumCapacity on its children")
 )]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct QueueSpec {
     /// Settings for the whole cluster, which YARN kept in yarn-site.xml. Root only.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,6 +52,28 @@ pub struct QueueSpec {
     #[schemars(length(max = 16), inner(length(min = 1, max = 256)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub aliases: Vec<String>,
+    #[serde(flatten)]
+    pub settings: QueueSettings,
+    /// Running, the default, or Stopped: this queue and those below it take no new applications,
+    /// and finish those that they have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+    /// Lets a job create the leaf that it names, or is mapped to, one or two levels below this queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto_queue_creation: Option<AutoQueueCreation>,
+    /// Spark properties for the SparkApplications of this queue and those below it, like
+    /// spark-defaults.conf. A nearer queue's, and the job's own, win.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub spark_defaults: BTreeMap<String, String>,
+    /// Spark properties that beat the job's own. An ancestor's beat these.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub spark_overrides: BTreeMap<String, String>,
+}
+
+/// What a queue and a template for queues have in common.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QueueSettings {
     /// The guarantee on the default partition: a percentage of the parent's (50%), a weight among
     /// siblings (3w), or a list by resource (memory=100Gi,cpu=40), each part in any of the three
     /// forms. Resources that a list leaves out follow memory. Unset, the queue only borrows.
@@ -62,7 +87,7 @@ pub struct QueueSpec {
     pub maximum_capacity: Option<String>,
     /// The part of the queue that drivers may take, YARN's maximum-am-resource-percent. It bounds
     /// how many applications run at once; the first always starts. The default is 10%.
-    #[schemars(transform = capacity::percent_rule)]
+    #[schemars(transform = capacity::share_rule("maximumDriverShare"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maximum_driver_share: Option<String>,
     /// The most that one user may hold, as a multiple of the queue's guarantee. Unset or -1, a
@@ -90,8 +115,8 @@ pub struct QueueSpec {
     #[schemars(with = "Option<i32>", transform = rule("self >= 0", "maximumApplications must be 0 or more"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maximum_applications: Option<usize>,
-    /// Which of a leaf's applications is served first. Fifo, the default: the oldest. Fair: the
-    /// one that holds the least memory.
+    /// Which of a leaf's applications is served first. Fifo, the default: the highest priority,
+    /// then the oldest. Fair: the one that holds the least memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ordering_policy: Option<OrderingPolicy>,
     /// The NodePartition for jobs that name none. Children that may use it inherit it.
@@ -108,13 +133,89 @@ pub struct QueueSpec {
     ))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partitions: Option<BTreeMap<String, PartitionShare>>,
-    /// Spark properties for the SparkApplications of this queue and those below it, like
-    /// spark-defaults.conf. A nearer queue's, and the job's own, win.
+    /// With orderingPolicy Fair, true compares memory held divided by the logarithm of demand, so
+    /// that large applications aren't starved by a stream of small ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enable_size_based_weight: Option<bool>,
+    /// Among siblings that are all below their guarantees, or all at or above, the highest is served
+    /// first. The default is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    /// The priority of an application that states none. Under Fifo, the highest is served first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_application_priority: Option<i32>,
+    /// By user name. Inherited.
+    #[schemars(extend("maxProperties" = 1000))]
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub spark_defaults: BTreeMap<String, String>,
-    /// Spark properties that beat the job's own. An ancestor's beat these.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub spark_overrides: BTreeMap<String, String>,
+    pub user_settings: BTreeMap<String, QueueUser>,
+    /// The most that one pod may request here, by resource. Inherited; the cluster's also applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maximum_allocation: Option<Quantities>,
+    /// An application is killed this long after it was submitted, whatever it asks for. Inherited;
+    /// 0s is no limit.
+    #[schemars(transform = duration_rule)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maximum_application_lifetime: Option<String>,
+    /// The lifetime of an application that asks for none. Inherited; the default is the maximum.
+    #[schemars(transform = duration_rule)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_application_lifetime: Option<String>,
+    /// Who may submit here, as may the submitters and administrators of every ancestor. While no
+    /// queue from the leaf up to root sets this, everyone may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submitters: Option<AccessList>,
+    /// Who administers the applications of this queue and those below it. They may also submit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub administrators: Option<AccessList>,
+    /// True keeps the queue's pods from being evicted; it may still evict others. Inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disable_preemption: Option<bool>,
+    /// True keeps the leaf's pods from being evicted for each other. Inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disable_intra_queue_preemption: Option<bool>,
+}
+
+/// One user in one queue.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QueueUser {
+    /// The user's limit is multiplied by this. The default is 1.
+    #[schemars(transform = rule("self >= 0.0 && self <= 10000.0", "weight must be a number from 0 to 10000"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<f64>,
+}
+
+/// One user over all queues.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ClusterUser {
+    /// How many applications the user may run at once, in place of maxParallelAppsPerUser.
+    #[schemars(with = "Option<i32>", transform = rule("self >= 0", "maxParallelApps must be 0 or more"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_parallel_apps: Option<usize>,
+}
+
+/// Leaves that exist while jobs use them. They are no resources of their own.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AutoQueueCreation {
+    /// The settings of each leaf. As in YARN, capacity defaults to 1w here, and maximumDriverShare to 100%.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template: Option<QueueSettings>,
+    /// How many such leaves there may be. The default is 1000.
+    #[schemars(with = "Option<i32>", transform = rule("self >= 0", "maxQueues must be 0 or more"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_queues: Option<usize>,
+    /// How long a leaf stays once it has no applications. The default is 5m.
+    #[schemars(transform = duration_rule)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_expiration_time: Option<String>,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    Running,
+    Stopped,
 }
 
 /// Settings for the whole cluster.
@@ -134,6 +235,30 @@ pub struct ClusterSpec {
     /// Memory: memory alone. A node must have room for every resource under both.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_calculator: Option<ResourceCalculator>,
+    /// When pods are evicted for others. By default they are, between queues.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preemption: Option<PreemptionSpec>,
+    /// When room is kept for pods that can't take it yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reservations: Option<ReservationsSpec>,
+    /// Higher application priorities are lowered to this. The default is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_application_priority: Option<i32>,
+    /// How many applications one user may run at once, over all queues. The default is no limit.
+    #[schemars(with = "Option<i32>", transform = rule("self >= 0", "maxParallelAppsPerUser must be 0 or more"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_parallel_apps_per_user: Option<usize>,
+    /// By user name.
+    #[schemars(extend("maxProperties" = 1000))]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub user_settings: BTreeMap<String, ClusterUser>,
+    /// Placement rules for jobs that name no queue, or default. The first that yields a leaf decides.
+    #[schemars(length(max = 1000))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queue_mappings: Vec<QueueMapping>,
+    /// True applies queueMappings also to jobs that name a queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_mappings_override: Option<bool>,
 }
 
 /// A queue's share of one NodePartition.
@@ -149,7 +274,7 @@ pub struct PartitionShare {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maximum_capacity: Option<String>,
     /// The part of the guarantee there that drivers may take. The default is spec.maximumDriverShare.
-    #[schemars(transform = capacity::percent_rule)]
+    #[schemars(transform = capacity::share_rule("maximumDriverShare"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maximum_driver_share: Option<String>,
 }

@@ -17,6 +17,9 @@ pub struct QueueStatus {
     /// siblings' together, are probably not what was meant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+    /// Running, Stopped, or Draining: stopped or being deleted, with applications still to finish.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
     /// By the name of each partition that the queue may use or does.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub partitions: BTreeMap<String, PartitionUsage>,
@@ -42,6 +45,9 @@ pub struct PartitionUsage {
     pub maximum: BTreeMap<String, String>,
     /// The charges of its bound pods: their requests, rounded up to the minimum allocation.
     pub used: BTreeMap<String, String>,
+    /// Room that is kept for pods that have yet to take it. It counts against the queue's limits.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub reserved: BTreeMap<String, String>,
     /// The charges of its waiting pods. Spark creates these in batches, so demand may be higher.
     pub pending: BTreeMap<String, String>,
 }
@@ -64,6 +70,11 @@ impl From<&QueueReport> for QueueStatus {
                 guaranteed: format_all(&usage.guaranteed),
                 maximum: format_all(&usage.maximum),
                 used: format_all(&usage.used),
+                reserved: if usage.reserved.memory > 0 {
+                    format_all(&usage.reserved)
+                } else {
+                    BTreeMap::new()
+                },
                 pending: format_all(&usage.pending),
             };
             (name.to_string(), usage)
@@ -74,6 +85,7 @@ impl From<&QueueReport> for QueueStatus {
         };
         Self {
             conditions: Vec::new(),
+            state: Some(format!("{:?}", report.state)),
             partitions: partitions.collect(),
             memory: Some(MemorySummary {
                 guaranteed: memory(|usage| &usage.guaranteed),

@@ -1,10 +1,15 @@
 //! A Queue's spec, validated and as the engine's configuration.
 
-use super::{ClusterSpec, OrderingPolicy, PartitionShare, QueueSpec, ResourceCalculator, capacity};
-use crate::api::field::Invalid;
+use std::time::Duration;
+
+use super::{
+    AccessList, AutoQueueCreation, ClusterSpec, OrderingPolicy, PartitionShare, QueueSettings,
+    QueueSpec, ResourceCalculator, State, capacity,
+};
+use crate::api::field::{Invalid, read_duration};
 use crate::engine::{
-    CPU, CalculatorKind, ClusterConfig, DEFAULT_PARTITION, MEMORY, Ordering, QueueConfig, Quota,
-    ROOT, show,
+    AutoCreate, CPU, CalculatorKind, ClusterConfig, DEFAULT_PARTITION, MEMORY, Ordering,
+    QueueConfig, Quota, ROOT, show,
 };
 
 impl QueueSpec {
@@ -21,6 +26,45 @@ impl QueueSpec {
                 "it belongs to the Queue named root; move it there",
             ));
         }
+        let config = QueueConfig {
+            aliases: self.aliases.clone(),
+            stopped: self.state == Some(State::Stopped),
+            auto_create: self
+                .auto_queue_creation
+                .as_ref()
+                .map(AutoQueueCreation::translate)
+                .transpose()?
+                .map(Box::new),
+            ..self.settings.translate("spec")?
+        };
+        let cluster = self.cluster.as_ref().map(ClusterSpec::translate);
+        Ok((config, cluster.transpose()?))
+    }
+}
+
+impl AutoQueueCreation {
+    fn translate(&self) -> Result<AutoCreate, Invalid> {
+        const AT: &str = "spec.autoQueueCreation";
+        let mut template = self.template.clone().unwrap_or_default();
+        template.capacity.get_or_insert_with(|| "1w".to_owned());
+        template
+            .maximum_driver_share
+            .get_or_insert_with(|| "100%".to_owned());
+        let expiration = read_duration(
+            AT,
+            "queueExpirationTime",
+            self.queue_expiration_time.as_ref(),
+        )?;
+        Ok(AutoCreate {
+            template: template.translate(&format!("{AT}.template"))?,
+            max_queues: self.max_queues.unwrap_or(1000),
+            expiration: expiration.unwrap_or(Duration::from_mins(5)),
+        })
+    }
+}
+
+impl QueueSettings {
+    fn translate(&self, at: &str) -> Result<QueueConfig, Invalid> {
         let own = PartitionShare {
             capacity: self.capacity.clone(),
             maximum_capacity: self.maximum_capacity.clone(),
@@ -28,55 +72,82 @@ impl QueueSpec {
         };
         let partitions = self.partitions.as_ref().map(|entries| {
             let entry = |(name, share): (&String, &PartitionShare)| {
-                let field = format!("spec.partitions.{name}");
+                let field = format!("{at}.partitions.{name}");
                 if name == DEFAULT_PARTITION {
                     return Err(Invalid::new(
                         field,
-                        "set spec.capacity for the default partition",
+                        format!("set {at}.capacity for the default partition"),
                     ));
                 }
                 Ok((name.clone(), share.translate(&field)?))
             };
             entries.iter().map(entry).collect()
         });
+        let within = |field: &str, number: f64, most: f64| {
+            let problem = format!("{number} is out of range; write a number from 0 to {most}");
+            ((0.0..=most).contains(&number).then_some(number))
+                .ok_or_else(|| Invalid::new(format!("{at}.{field}"), problem))
+        };
+        let weights = self.user_settings.iter().filter_map(|(name, user)| {
+            let weight = within(
+                &format!("userSettings.{name}.weight"),
+                user.weight?,
+                10_000.0,
+            );
+            Some(weight.map(|weight| (name.clone(), weight)))
+        });
         let defaults = QueueConfig::default();
-        let config = QueueConfig {
-            aliases: self.aliases.clone(),
-            quota: own.translate("spec")?,
+        let percent = self
+            .minimum_user_limit_percent
+            .unwrap_or(defaults.minimum_user_limit_percent);
+        let maximum_allocation = self.maximum_allocation.clone().unwrap_or_default();
+        Ok(QueueConfig {
+            quota: own.translate(at)?,
             partitions: partitions.transpose()?,
             default_partition: self.default_partition.clone().filter(|p| !p.is_empty()),
             default_driver_partition: self
                 .default_driver_partition
                 .clone()
                 .filter(|p| !p.is_empty()),
-            user_limit_factor: self.checked_user_limit_factor()?,
-            minimum_user_limit_percent: match self.minimum_user_limit_percent {
-                Some(percent) if !(0.0..=100.0).contains(&percent) => {
-                    let problem =
-                        format!("{percent} is out of range; write a number from 0 to 100");
-                    return Err(Invalid::new("spec.minimumUserLimitPercent", problem));
-                }
-                percent => percent.unwrap_or(defaults.minimum_user_limit_percent),
-            },
+            user_limit_factor: self.checked_user_limit_factor(at)?,
+            minimum_user_limit_percent: within("minimumUserLimitPercent", percent, 100.0)?,
             max_parallel_apps: self.max_parallel_apps,
             maximum_applications: self
                 .maximum_applications
                 .unwrap_or(defaults.maximum_applications),
-            ordering: match self.ordering_policy {
-                None | Some(OrderingPolicy::Fifo) => Ordering::Fifo,
-                Some(OrderingPolicy::Fair) => Ordering::Fair,
+            ordering: match (self.ordering_policy, self.enable_size_based_weight) {
+                (None | Some(OrderingPolicy::Fifo), _) => Ordering::Fifo,
+                (Some(OrderingPolicy::Fair), Some(true)) => Ordering::SizeBasedFair,
+                (Some(OrderingPolicy::Fair), _) => Ordering::Fair,
             },
-        };
-        let cluster = self.cluster.as_ref().map(ClusterSpec::translate);
-        Ok((config, cluster.transpose()?))
+            priority: self.priority.unwrap_or(0),
+            default_application_priority: self.default_application_priority.unwrap_or(0),
+            user_weights: weights.collect::<Result<_, _>>()?,
+            maximum_allocation: maximum_allocation.read(&format!("{at}.maximumAllocation"))?,
+            maximum_lifetime: read_duration(
+                at,
+                "maximumApplicationLifetime",
+                self.maximum_application_lifetime.as_ref(),
+            )?,
+            default_lifetime: read_duration(
+                at,
+                "defaultApplicationLifetime",
+                self.default_application_lifetime.as_ref(),
+            )?,
+            submitters: self.submitters.as_ref().map(AccessList::translate),
+            administrators: self.administrators.as_ref().map(AccessList::translate),
+            disable_preemption: self.disable_preemption,
+            disable_intra_queue_preemption: self.disable_intra_queue_preemption,
+            ..defaults
+        })
     }
 
-    fn checked_user_limit_factor(&self) -> Result<Option<f64>, Invalid> {
+    fn checked_user_limit_factor(&self, at: &str) -> Result<Option<f64>, Invalid> {
         match self.user_limit_factor {
             None | Some(-1.0) => Ok(None),
             Some(factor) if factor > 0.0 && factor.is_finite() => Ok(Some(factor)),
             Some(factor) => Err(Invalid::new(
-                "spec.userLimitFactor",
+                format!("{at}.userLimitFactor"),
                 format!("{factor} is out of range; write a number above 0, or -1 for no ceiling"),
             )),
         }
@@ -115,7 +186,25 @@ impl PartitionShare {
 impl ClusterSpec {
     fn translate(&self) -> Result<ClusterConfig, Invalid> {
         const MINIMUM: &str = "spec.cluster.minimumAllocation";
-        let mut config = ClusterConfig::default();
+        let limits = self
+            .user_settings
+            .iter()
+            .filter_map(|(name, user)| Some((name.clone(), user.max_parallel_apps?)));
+        let mappings = self
+            .queue_mappings
+            .iter()
+            .enumerate()
+            .map(|(at, rule)| rule.translate(at));
+        let mut config = ClusterConfig {
+            max_application_priority: self.max_application_priority,
+            max_parallel_apps_per_user: self.max_parallel_apps_per_user,
+            max_parallel_apps_of: limits.collect(),
+            mappings: mappings.collect::<Result<_, _>>()?,
+            mappings_override: self.queue_mappings_override == Some(true),
+            preemption: self.preemption.clone().unwrap_or_default().translate()?,
+            reservations: self.reservations.clone().unwrap_or_default().translate()?,
+            ..ClusterConfig::default()
+        };
         let minimum = self.minimum_allocation.clone().unwrap_or_default();
         for (resource, amount) in minimum.read(MINIMUM)? {
             if resource != MEMORY && resource != CPU {

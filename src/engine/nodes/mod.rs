@@ -3,6 +3,7 @@
 //! Nodes that no filter can tell apart form a class. A search tests each class once and then asks
 //! that class's index, so that its cost follows the kinds of node rather than their number.
 
+mod load;
 mod search;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,12 +18,14 @@ use super::filter::{HostPort, Taint, tolerates};
 use super::index::{Index, Link};
 use super::resources::{Dimensions, Resources};
 use super::shapes::Demand;
+pub(super) use load::Load;
 pub(super) use search::Census;
 
 pub(super) type NodeId = usize;
 /// Never reused, since containers stay charged to a partition that has been deleted.
 pub(super) type PartitionId = usize;
 pub(super) const DEFAULT_ID: PartitionId = 0;
+const REMEMBERED_LABELS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeSpec {
@@ -128,7 +131,7 @@ struct Class {
     index: Link,
 }
 
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 struct Traits {
     /// Only those that some filter reads.
     labels: BTreeMap<String, String>,
@@ -219,8 +222,12 @@ impl Nodes {
     }
 
     /// Makes classes fine enough for filters that read `labels`.
-    pub fn classify_by(&mut self, labels: BTreeSet<String>) {
+    pub fn classify_by(&mut self, mut labels: BTreeSet<String>) {
         if !labels.is_subset(&self.class_labels) {
+            // Jobs come and go, and mostly read the same few labels.
+            if self.class_labels.len() < REMEMBERED_LABELS {
+                labels.extend(self.class_labels.iter().cloned());
+            }
             self.refile_all(|nodes| nodes.class_labels = labels);
         }
     }
@@ -228,11 +235,26 @@ impl Nodes {
     pub fn describe(&mut self, name: &str, spec: Option<NodeSpec>) {
         let id = self.intern(name);
         if self.all[id].spec != spec {
+            let (changed, before) = (self.topology_changed, self.kind(id));
             self.unfile(id);
             self.all[id].spec = spec;
             self.file(id);
+            self.topology_changed = changed || (self.topology_changed && self.kind(id) != before);
         }
         self.vacate_if_unused(id);
+    }
+
+    /// All of a schedulable node that bears on routing.
+    fn kind(&self, id: NodeId) -> Option<(PartitionId, Traits, Amounts)> {
+        let node = &self.all[id];
+        let traits = self.partitions[node.partition].classes[node.class?]
+            .traits
+            .clone();
+        Some((
+            node.partition,
+            traits,
+            node.spec.as_ref()?.allocatable.clone(),
+        ))
     }
 
     pub fn set_shuffle_service(&mut self, name: &str, ready: bool) {
@@ -289,6 +311,8 @@ impl Nodes {
         self.all[id].requested.add(request, sign);
         if foreign {
             self.all[id].foreign.add(request, sign);
+        }
+        if foreign || !self.is_counted(id) {
             self.contribute(id);
         }
         self.reindex(id);
@@ -324,7 +348,7 @@ impl Nodes {
         let node = &mut self.all[id];
         node.partition = partition;
         let Some(spec) = node.spec.as_ref().filter(|spec| spec.schedulable) else {
-            return;
+            return self.contribute(id);
         };
         let read = spec
             .labels
@@ -360,10 +384,12 @@ impl Nodes {
 
     fn unfile(&mut self, id: NodeId) {
         let node = &mut self.all[id];
+        let partition = &mut self.partitions[node.partition];
+        partition.resized |= node.contribution != Resources::ZERO;
+        partition.total -= std::mem::take(&mut node.contribution);
         let (Some(at), Some(spec)) = (node.class.take(), &node.spec) else {
             return;
         };
-        let partition = &mut self.partitions[node.partition];
         let class = &mut partition.classes[at];
         if std::mem::take(&mut node.indexed) {
             self.index.remove(&mut class.index, id);
@@ -373,19 +399,33 @@ impl Nodes {
             _ => self.topology_changed |= class.sizes.remove(&spec.allocatable).is_some(),
         }
         partition.nodes -= usize::from(class.counted);
-        self.contribute(id);
     }
 
+    fn is_counted(&self, id: NodeId) -> bool {
+        let node = &self.all[id];
+        node.class
+            .is_some_and(|at| self.partitions[node.partition].classes[at].counted)
+    }
+
+    /// A node that takes no more work still adds what ours use of it, as a decommissioning node
+    /// does in YARN. Otherwise their charges would keep as much room idle elsewhere.
     fn contribute(&mut self, id: NodeId) {
+        let counted = self.is_counted(id);
         let node = &mut self.all[id];
         let partition = &mut self.partitions[node.partition];
-        let counted = node.class.is_some_and(|at| partition.classes[at].counted);
-        let now = match &node.spec {
-            Some(spec) if counted => {
-                (self.dimensions).vector(&node.foreign.left_of(&spec.allocatable))
-            }
-            _ => Resources::ZERO,
+        let left = |usage: &Usage| {
+            let left = node
+                .spec
+                .as_ref()
+                .map(|spec| usage.left_of(&spec.allocatable));
+            left.map_or(Resources::ZERO, |left| self.dimensions.vector(&left))
         };
+        let now = left(&node.foreign)
+            - if counted {
+                Resources::ZERO
+            } else {
+                left(&node.requested)
+            };
         partition.resized |= now != node.contribution;
         partition.total += now - node.contribution;
         node.contribution = now;

@@ -56,12 +56,71 @@ impl Node {
 impl Nodes {
     /// The best node of the partition that has room for the container now.
     pub fn find(&self, partition: PartitionId, demand: &Demand) -> Option<NodeId> {
-        self.find_among(partition, demand, |class| class.serves(demand))
+        self.find_where(partition, demand, |_| true)
+    }
+
+    pub fn find_where(
+        &self,
+        partition: PartitionId,
+        demand: &Demand,
+        only: impl Fn(NodeId) -> bool,
+    ) -> Option<NodeId> {
+        self.find_among(partition, demand, |class| class.serves(demand), only)
+    }
+
+    /// Whether the container may run on the node, as one of this partition, if there is room.
+    pub fn suits(&self, id: NodeId, partition: PartitionId, demand: &Demand) -> bool {
+        let node = &self.all[id];
+        let (Some(at), Some(spec)) = (node.class, &node.spec) else {
+            return false;
+        };
+        let class = &self.partitions[node.partition].classes[at];
+        node.partition == partition
+            && class.suits(demand)
+            && class.serves(demand)
+            && demand.filter.selects_node(&node.name, &spec.labels)
+    }
+
+    /// The emptiest node that the container may use and `only` takes, whatever room it has.
+    pub fn emptiest(
+        &self,
+        partition: PartitionId,
+        demand: &Demand,
+        only: impl Fn(NodeId) -> bool,
+    ) -> Option<NodeId> {
+        let accept = |id| self.suits(id, partition, demand) && only(id);
+        (self.partitions[partition].classes())
+            .filter(|class| class.suits(demand) && class.serves(demand))
+            .filter(|class| class.sizes.keys().any(|size| demand.request.fits_in(size)))
+            .filter_map(|class| {
+                self.index
+                    .find(class.index, (0, 0), Placement::Spread, &accept)
+            })
+            .max_by_key(|&id| self.index.free_memory(id))
+    }
+
+    /// How many such containers the partition's nodes could hold if they were empty.
+    pub fn slots(&self, partition: PartitionId, demand: &Demand) -> usize {
+        let classes = self.partitions[partition]
+            .classes()
+            .filter(|class| class.suits(demand));
+        let each = |size: &Amounts| {
+            let asked = demand.request.iter().filter(|&(_, amount)| amount > 0);
+            let most = asked
+                .map(|(resource, amount)| size.get(resource) / amount)
+                .min();
+            most.and_then(|most| usize::try_from(most).ok())
+                .unwrap_or(usize::MAX)
+        };
+        (classes.flat_map(|class| &class.sizes)).fold(0, |sum: usize, (size, nodes)| {
+            sum.saturating_add(each(size).saturating_mul(*nodes))
+        })
     }
 
     pub fn has_room_but_no_shuffle_service(&self, partition: PartitionId, demand: &Demand) -> bool {
         let unserved = |class: &Class| !class.serves(demand);
-        self.find_among(partition, demand, unserved).is_some()
+        self.find_among(partition, demand, unserved, |_| true)
+            .is_some()
     }
 
     fn find_among(
@@ -69,12 +128,13 @@ impl Nodes {
         partition: PartitionId,
         demand: &Demand,
         among: impl Fn(&Class) -> bool,
+        only: impl Fn(NodeId) -> bool,
     ) -> Option<NodeId> {
         let partition = &self.partitions[partition];
         let placement = partition.config.as_ref()?.placement;
         let singled_out = demand.filter.singles_out_nodes();
         let size = (demand.request.memory, demand.request.cpu);
-        let accept = |id: NodeId| self.all[id].takes(demand, singled_out);
+        let accept = |id: NodeId| only(id) && self.all[id].takes(demand, singled_out);
         (partition.classes())
             .filter(|class| among(class) && class.suits(demand))
             .filter_map(|class| self.index.find(class.index, size, placement, &accept))

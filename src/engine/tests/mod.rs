@@ -101,6 +101,7 @@ impl Site {
                 queue: Some(queue.to_owned()).filter(|queue| !queue.is_empty()),
                 user: user.to_owned(),
                 submitted: Time::from_secs(self.jobs),
+                ..AppSpec::default()
             },
             partition: None,
             driver: None,

@@ -73,6 +73,7 @@ impl Model {
                 .into_iter()
                 .collect(),
             calculator: pick(random, &[CalculatorKind::Memory, CalculatorKind::Dominant]),
+            ..ClusterConfig::default()
         };
         self.engine.configure(self.config.clone());
     }
@@ -272,6 +273,7 @@ impl Model {
             queue: pick(&mut self.random, &queues),
             user: format!("user-{}", self.random.usize(..3)),
             submitted: Time::from_secs(self.apps),
+            ..AppSpec::default()
         };
         let demand = Demand {
             driver: self.random.usize(..4) > 0,

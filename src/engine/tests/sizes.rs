@@ -8,21 +8,13 @@ fn charge(cluster: &str, mib: i64, millicores: i64) -> Result<(i64, i64), String
         .nodes("n", 1, 64 * GIB, 64);
     let allocation = site
         .engine
-        .settled()
-        .preview(None, &Demand::default())
+        .preview(&AppSpec::default(), &Demand::default())
         .unwrap()
         .allocation;
     let charge = allocation.charge(&Amounts::new(mib, millicores));
     charge
         .map(|c| (c.memory_mib(), c.cpu))
         .map_err(|e| e.to_string())
-}
-
-impl Engine {
-    fn settled(&mut self) -> &Self {
-        self.settle();
-        self
-    }
 }
 
 /// Hadoop's `TestSchedulerUtils.testNormalizeRequest`.

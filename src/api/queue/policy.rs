@@ -1,0 +1,242 @@
+//! The parts of a Queue's spec that say who may do what: preemption, access, mappings, templates.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::capacity;
+use crate::api::field::{Invalid, duration_rule, read_duration, rule};
+use crate::engine::{self, IntraQueueOrder, PreemptionMode, VARIABLES};
+
+/// When pods are evicted for others.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PreemptionSpec {
+    /// True, the default, takes room back for a queue that is below its guarantee, and from the
+    /// borrowers of a shared partition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
+    /// True only writes an event on each pod that would be evicted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observe_only: Option<bool>,
+    /// How long a queue is starved before anything is evicted for it. The default is 15s.
+    #[schemars(transform = duration_rule)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_before_kill: Option<String>,
+    /// The most that an evicted pod gets to shut down. The default is 5s.
+    #[schemars(transform = duration_rule)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub termination_grace_period: Option<String>,
+    /// True lets a driver be evicted, which fails its job, once the job holds nothing else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preempt_drivers: Option<bool>,
+    /// Preemption among the users and applications of one leaf.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub intra_queue_preemption: Option<IntraQueueSpec>,
+}
+
+/// Preemption within a leaf.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct IntraQueueSpec {
+    /// True takes room from users above their share, and from applications of lower priority.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
+    /// UserLimitFirst, the default, never takes a user below their share. PriorityFirst does, for
+    /// an application of higher priority.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preemption_order_policy: Option<PreemptionOrderPolicy>,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PreemptionOrderPolicy {
+    UserLimitFirst,
+    PriorityFirst,
+}
+
+/// When room is kept for pods that can't take it yet.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ReservationsSpec {
+    /// How long smaller pods may pass a pod before room is saved up for it. The default is 10s.
+    #[schemars(transform = duration_rule)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// When a reservation that has not been met is given up. The default is 30m.
+    #[schemars(transform = duration_rule)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<String>,
+    /// No reservation is added once this much of a partition's memory is reserved. The default is
+    /// 10%, and 0% switches reservations off.
+    #[schemars(transform = capacity::share_rule("maximumShare"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maximum_share: Option<String>,
+    /// How long room is kept for the minimum executors of a driver that has been bound. The default is 5m.
+    #[schemars(transform = duration_rule)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executor_timeout: Option<String>,
+}
+
+/// Anyone who is listed, is in a listed group, or submits in a listed namespace. "*" is everyone.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AccessList {
+    /// The names of users.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub users: Vec<String>,
+    /// The names of groups.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    /// The names of namespaces.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
+}
+
+/// A placement rule, for the jobs that meet every condition that it has.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct QueueMapping {
+    /// The job's user, or "*".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// One of the user's groups, or "*" for a user who has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// The job's namespace, or "*".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// A leaf's name or path. A part of it may be %user, %primary_group, %secondary_group (the
+    /// first other group that has a queue), %namespace or %specified (what the job names).
+    #[schemars(length(max = 253), transform = rule(
+        "self.matches('^((%(user|primary_group|secondary_group|namespace|specified)|[^%.]+)([.]|$))+$')",
+        "queue must be a name or path whose parts are plain, or %user, %primary_group, %secondary_group, %namespace or %specified"
+    ))]
+    pub queue: String,
+    /// What to do if that is no leaf and can't be created. Skip, the default, tries the next rule.
+    /// Reject refuses the job. PlaceDefault uses the leaf named default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Fallback>,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fallback {
+    Skip,
+    Reject,
+    PlaceDefault,
+}
+
+impl PreemptionSpec {
+    const AT: &str = "spec.cluster.preemption";
+    const TERMINATION_GRACE: Duration = Duration::from_secs(5);
+
+    pub(super) fn translate(&self) -> Result<engine::Preemption, Invalid> {
+        let within = self
+            .intra_queue_preemption
+            .as_ref()
+            .filter(|within| within.enabled == Some(true));
+        let wait = read_duration(Self::AT, "waitBeforeKill", self.wait_before_kill.as_ref())?;
+        self.termination_grace()?;
+        Ok(engine::Preemption {
+            mode: match (self.enabled, self.observe_only) {
+                (Some(false), _) => PreemptionMode::Off,
+                (_, Some(true)) => PreemptionMode::ObserveOnly,
+                _ => PreemptionMode::On,
+            },
+            wait_before_kill: wait.unwrap_or(engine::Preemption::default().wait_before_kill),
+            drivers: self.preempt_drivers == Some(true),
+            intra_queue: within.map(|within| match within.preemption_order_policy {
+                Some(PreemptionOrderPolicy::PriorityFirst) => IntraQueueOrder::PriorityFirst,
+                Some(PreemptionOrderPolicy::UserLimitFirst) | None => {
+                    IntraQueueOrder::UserLimitFirst
+                }
+            }),
+        })
+    }
+
+    pub fn termination_grace(&self) -> Result<Duration, Invalid> {
+        let grace = read_duration(
+            Self::AT,
+            "terminationGracePeriod",
+            self.termination_grace_period.as_ref(),
+        )?;
+        Ok(grace.unwrap_or(Self::TERMINATION_GRACE))
+    }
+}
+
+impl ReservationsSpec {
+    pub(super) fn translate(&self) -> Result<engine::Reservations, Invalid> {
+        const AT: &str = "spec.cluster.reservations";
+        let defaults = engine::Reservations::default();
+        let share = self
+            .maximum_share
+            .as_deref()
+            .map(capacity::fraction)
+            .transpose();
+        let lasting =
+            |field: &str, text: Option<&String>, default| match read_duration(AT, field, text)? {
+                Some(Duration::ZERO) => Err(Invalid::new(
+                    format!("{AT}.{field}"),
+                    "it can't be zero; write it like 5m",
+                )),
+                duration => Ok(duration.unwrap_or(default)),
+            };
+        Ok(engine::Reservations {
+            after: read_duration(AT, "after", self.after.as_ref())?.unwrap_or(defaults.after),
+            timeout: lasting("timeout", self.timeout.as_ref(), defaults.timeout)?,
+            maximum_share: (share
+                .map_err(|problem| Invalid::new(format!("{AT}.maximumShare"), problem))?)
+            .unwrap_or(defaults.maximum_share),
+            executor_timeout: lasting(
+                "executorTimeout",
+                self.executor_timeout.as_ref(),
+                defaults.executor_timeout,
+            )?,
+        })
+    }
+}
+
+impl AccessList {
+    pub(super) fn translate(&self) -> engine::Acl {
+        let set = |names: &[String]| {
+            names
+                .iter()
+                .map(|name| name.trim().to_owned())
+                .collect::<BTreeSet<_>>()
+        };
+        engine::Acl {
+            users: set(&self.users),
+            groups: set(&self.groups),
+            namespaces: set(&self.namespaces),
+        }
+    }
+}
+
+impl QueueMapping {
+    pub(super) fn translate(&self, at: usize) -> Result<engine::Mapping, Invalid> {
+        let bad =
+            |part: &&str| part.is_empty() || (part.contains('%') && !VARIABLES.contains(part));
+        if let Some(part) = self.queue.split('.').find(bad) {
+            let problem = format!(
+                "{part:?} can't be a part of a path; write a name, or one of {}",
+                VARIABLES.join(", ")
+            );
+            return Err(Invalid::new(
+                format!("spec.cluster.queueMappings[{at}].queue"),
+                problem,
+            ));
+        }
+        Ok(engine::Mapping {
+            user: self.user.clone(),
+            group: self.group.clone(),
+            namespace: self.namespace.clone(),
+            queue: self.queue.clone(),
+            fallback: match self.fallback {
+                None | Some(Fallback::Skip) => engine::Fallback::Skip,
+                Some(Fallback::Reject) => engine::Fallback::Reject,
+                Some(Fallback::PlaceDefault) => engine::Fallback::PlaceDefault,
+            },
+        })
+    }
+}

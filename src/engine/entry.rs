@@ -1,0 +1,195 @@
+//! Which queue a job enters, and whether it may: mappings, auto-creation, states and ACLs.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::Engine;
+use super::apps::AppSpec;
+use super::config::{ANYONE, Acl, DEFAULT_QUEUE, Fallback, Mapping};
+use super::reason::{QueueProblem, Reason};
+use super::tree::QueueId;
+
+/// What may stand for a part of a mapping's queue.
+pub const VARIABLES: [&str; 5] = [
+    "%user",
+    "%primary_group",
+    "%secondary_group",
+    "%namespace",
+    "%specified",
+];
+
+impl Acl {
+    fn admits(&self, spec: &AppSpec) -> bool {
+        let has =
+            |list: &BTreeSet<String>, name: &str| list.contains(name) || list.contains(ANYONE);
+        has(&self.users, &spec.user)
+            || has(&self.namespaces, &spec.namespace)
+            || self.groups.contains(ANYONE)
+            || spec.groups.iter().any(|group| self.groups.contains(group))
+    }
+}
+
+impl Mapping {
+    fn applies_to(&self, spec: &AppSpec) -> bool {
+        let is = |wanted: &Option<String>, name: &String| {
+            wanted.as_ref().is_none_or(|w| w == name || w == ANYONE)
+        };
+        is(&self.user, &spec.user)
+            && is(&self.namespace, &spec.namespace)
+            && (self.group.is_none() || spec.groups.iter().any(|group| is(&self.group, group)))
+    }
+}
+
+impl Engine {
+    /// The leaf that the mappings, or else the job itself, name. It is created if it may be.
+    pub(super) fn choose_queue(&mut self, spec: &AppSpec) -> Result<QueueId, Reason> {
+        let named = spec.queue.as_deref();
+        let unnamed = matches!(named, None | Some("default" | DEFAULT_QUEUE));
+        let cluster = &self.config.cluster;
+        let rules = if unnamed || cluster.mappings_override {
+            cluster.mappings.len()
+        } else {
+            0
+        };
+        for at in 0..rules {
+            let rule = &self.config.cluster.mappings[at];
+            if !rule.applies_to(spec) {
+                continue;
+            }
+            let (fallback, target) = (rule.fallback, self.expand(&rule.queue, spec));
+            let found = target
+                .as_deref()
+                .map(|target| self.leaf_for(Some(target), spec));
+            match (found, fallback) {
+                (Some(Ok(queue)), _) => return Ok(queue),
+                (_, Fallback::Skip) => {}
+                (_, Fallback::PlaceDefault) => return self.leaf_for(None, spec),
+                (_, Fallback::Reject) => {
+                    let name = target.or(Some(self.config.cluster.mappings[at].queue.clone()));
+                    return Err(Reason::UnknownQueue {
+                        name,
+                        problem: QueueProblem::Unmapped(at),
+                    });
+                }
+            }
+        }
+        self.leaf_for(named, spec)
+    }
+
+    /// `None` if the job has nothing to put for one of the variables.
+    fn expand(&self, pattern: &str, spec: &AppSpec) -> Option<String> {
+        // As in YARN, so that a name is one part of the path, whatever is in it.
+        let part = |name: &String| name.replace('.', "_dot_");
+        let mut path = String::new();
+        for written in pattern.split('.') {
+            let value = match written {
+                "%user" => part(&spec.user),
+                "%namespace" => part(&spec.namespace),
+                "%primary_group" => part(spec.groups.first()?),
+                "%secondary_group" => (spec.groups.iter().skip(1).map(part))
+                    .find(|group| self.tree.knows(&format!("{path}{group}")))?,
+                "%specified" => spec.queue.clone().filter(|name| name != "default")?,
+                literal => literal.to_owned(),
+            };
+            path = format!("{path}{value}.");
+        }
+        path.pop();
+        Some(path)
+    }
+
+    fn leaf_for(&mut self, name: Option<&str>, spec: &AppSpec) -> Result<QueueId, Reason> {
+        let refusal = match self.tree.resolve(name) {
+            Err(
+                refusal @ Reason::UnknownQueue {
+                    problem: QueueProblem::Missing(_),
+                    ..
+                },
+            ) => refusal,
+            resolved => return resolved,
+        };
+        let path = name.unwrap_or(DEFAULT_QUEUE);
+        let mut above = std::iter::successors(Some(path), |p| Some(p.rsplit_once('.')?.0));
+        let Some(parent) = above.find_map(|path| self.tree.find(path)) else {
+            return Err(refusal);
+        };
+        // Nobody creates a queue, and thins out its siblings, without being let in.
+        if let Some(offer) = &self.tree.queues[parent].config.auto_create {
+            let own = [&offer.template.submitters, &offer.template.administrators];
+            self.check_entry_by(spec, path, parent, own)?;
+        }
+        self.create_queue(path, true)
+            .map_err(|problem| match problem {
+                Some(problem) => Reason::UnknownQueue {
+                    name: Some(path.to_owned()),
+                    problem,
+                },
+                None => refusal,
+            })
+    }
+
+    fn create_queue(&mut self, path: &str, bounded: bool) -> Result<QueueId, Option<QueueProblem>> {
+        let queue = self.tree.create(path, &self.nodes.partitions, bounded)?;
+        self.automatic.insert(path.to_owned(), None);
+        self.resize_all_partitions();
+        self.update_capacities();
+        Ok(queue)
+    }
+
+    /// Where work that is already charged to `path` belongs, whatever has become of that queue.
+    pub(super) fn home_queue(&mut self, path: &str) -> QueueId {
+        let known = self.tree.queues.len();
+        let queue = (self.create_queue(path, false))
+            .unwrap_or_else(|_| self.tree.home_of(path, &self.nodes.partitions));
+        if self.tree.queues.len() > known {
+            self.resize_all_partitions();
+            self.update_capacities();
+        }
+        queue
+    }
+
+    /// The queue to charge for a container that came to its node without us.
+    pub(super) fn presumed_queue(&mut self, spec: &AppSpec) -> Arc<str> {
+        let queue = self.choose_queue(spec);
+        queue.map_or_else(
+            |_| DEFAULT_QUEUE.into(),
+            |queue| Arc::clone(&self.tree.queues[queue].path),
+        )
+    }
+
+    pub(super) fn check_entry(&self, spec: &AppSpec, queue: QueueId) -> Result<(), Reason> {
+        self.check_entry_by(spec, &self.tree.queues[queue].path, queue, [&None, &None])
+    }
+
+    /// Access is the union of both lists, from `from` up to root. Unlike in YARN, root is not open
+    /// to all by default: a queue is open only while none on its path lists submitters.
+    fn check_entry_by(
+        &self,
+        spec: &AppSpec,
+        path: &str,
+        from: QueueId,
+        own: [&Option<Acl>; 2],
+    ) -> Result<(), Reason> {
+        let ancestry = || self.tree.ancestry(from).map(|id| &self.tree.queues[id]);
+        if let Some(highest) = ancestry().filter(|queue| queue.config.stopped).last() {
+            let stopped = Arc::clone(&highest.path);
+            return Err(Reason::QueueStopped {
+                queue: path.into(),
+                stopped,
+            });
+        }
+        let lists = || {
+            ancestry()
+                .map(|q| [&q.config.submitters, &q.config.administrators])
+                .chain([own])
+        };
+        let open = lists().all(|[submitters, _]| submitters.is_none());
+        if open || lists().flatten().flatten().any(|acl| acl.admits(spec)) {
+            return Ok(());
+        }
+        Err(Reason::AccessDenied {
+            queue: path.into(),
+            user: spec.user.clone(),
+            namespace: spec.namespace.clone(),
+        })
+    }
+}

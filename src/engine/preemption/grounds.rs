@@ -1,0 +1,120 @@
+//! Whether one container may be evicted for another, and on what ground.
+
+use super::Ground;
+use super::selection::{Claim, Ledger, taken_from};
+use crate::engine::Engine;
+use crate::engine::apps::Seat;
+use crate::engine::config::IntraQueueOrder;
+use crate::engine::containers::{ContainerId, Placed};
+use crate::engine::lanes::Mode;
+use crate::engine::resources::Resources;
+use crate::engine::tree::QueueId;
+
+impl Ledger {
+    /// `others` are the victims already chosen for this claim.
+    pub fn ground(
+        &self,
+        engine: &Engine,
+        claim: &Claim<'_>,
+        id: ContainerId,
+        others: &[(ContainerId, Ground)],
+    ) -> Option<Ground> {
+        let place = engine
+            .placed(id)
+            .filter(|place| place.partition == self.partition)?;
+        let app = &engine.apps[place.app];
+        let seat = app.seat?;
+        let going = |id: &ContainerId| {
+            engine.victims.leaving.contains_key(id) || others.iter().any(|(other, _)| other == id)
+        };
+        if going(&id) || engine.victims.spared.contains_key(&id) {
+            return None;
+        }
+        let driver = engine.demand_of(id).driver;
+        let last = || app.placed.iter().all(|other| *other == id || going(other));
+        if driver && !(engine.config.cluster.preemption.drivers && last()) {
+            return None;
+        }
+        if seat.queue == claim.seat.queue {
+            let allowed = claim.grounds.contains(&Ground::WithinQueue) && !driver;
+            return (allowed && self.yields_within_queue(engine, claim, place, seat, others))
+                .then_some(Ground::WithinQueue);
+        }
+        let applies = |&ground: &Ground| {
+            claim.grounds.contains(&ground) && (ground == Ground::Guarantee || place.borrowed)
+        };
+        let ground = [Ground::Borrower, Ground::Guarantee]
+            .into_iter()
+            .find(applies)?;
+        // Room that stays within a queue is no loss to it, so those above both sides are left out.
+        let mut losing = (engine.tree.ancestry(seat.queue))
+            .take_while(|&queue| !engine.is_under(claim.seat.queue, queue));
+        let keeps_guarantee = |queue: QueueId| {
+            let kept = &engine.tree.queues[queue].accounts[self.partition].kept;
+            let running = self.staying(engine, queue) - (kept.all - kept.reservations);
+            let taken = taken_from(engine, others, |seat| engine.is_under(seat.queue, queue))
+                + place.charge;
+            engine.is_satisfied(queue, self.partition, running - taken)
+        };
+        losing.all(keeps_guarantee).then_some(ground)
+    }
+
+    /// One user's applications of equal priority never evict each other, and neither ground can
+    /// undo what the stronger one has done.
+    fn yields_within_queue(
+        &self,
+        engine: &Engine,
+        claim: &Claim<'_>,
+        place: Placed,
+        seat: Seat,
+        others: &[(ContainerId, Ground)],
+    ) -> bool {
+        let priority = engine.apps[place.app]
+            .priority
+            .cmp(&engine.apps[claim.app].priority);
+        if seat.user == claim.seat.user {
+            return priority.is_lt();
+        }
+        let total = engine.tree.queues[seat.queue].accounts[self.partition]
+            .bounds
+            .total;
+        let against_share = |seat, used| {
+            engine
+                .calculator
+                .compare(total, used, self.share_of(engine, seat))
+        };
+        let left = self.staying_with(engine, seat.user)
+            - taken_from(engine, others, |s| s.user == seat.user)
+            - place.charge;
+        let claimant_below =
+            against_share(claim.seat, self.staying_with(engine, claim.seat.user)).is_lt();
+        let by_share = claimant_below && against_share(seat, left).is_ge();
+        match engine.config.cluster.preemption.intra_queue {
+            Some(IntraQueueOrder::PriorityFirst) => {
+                priority.is_lt() || (priority.is_eq() && by_share)
+            }
+            // Under a limit of 100% every user has the whole queue for a share, and keeps it.
+            _ => by_share,
+        }
+    }
+
+    /// YARN's user limit among all of the leaf's users, whether or not they ask for more.
+    fn share_of(&self, engine: &Engine, seat: Seat) -> Resources {
+        let queue = &engine.tree.queues[seat.queue];
+        let bounds = &queue.accounts[self.partition].bounds;
+        let current = engine.calculator.max(
+            bounds.total,
+            bounds.guaranteed,
+            self.staying(engine, seat.queue),
+        );
+        let users = queue.leaf.users.values().map(|&user| &engine.users[user]);
+        let weights = users
+            .filter(|user| user.active > 0)
+            .map(|user| user.weight)
+            .sum();
+        engine
+            .limits(self.partition)
+            .share_out(seat, Mode::Own, current, current, weights)
+            .0
+    }
+}

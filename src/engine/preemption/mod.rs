@@ -1,0 +1,265 @@
+//! Taking room back for a queue that is starved.
+//!
+//! YARN computes how much each queue should give up, and kills containers until the sums agree,
+//! whether or not anyone can use the gaps (YARN-3769, YARN-4108). Here every eviction is for one
+//! request that its limits allow, on one node where the request then fits, and that room is held.
+//!
+//! A queue claims only while it is below its guarantee, and loses only what leaves it at or above.
+//! So each round shrinks the cluster's total shortfall, and two queues can't evict each other in turn.
+
+mod clocks;
+mod grounds;
+mod round;
+mod selection;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::config::PreemptionMode;
+use super::containers::{ContainerId, State};
+use super::holds::Purpose;
+use super::resources::Resources;
+use super::{Engine, Time};
+pub(super) use clocks::Clocks;
+
+/// How long a container that is ending is counted on to make room.
+const PATIENCE: Duration = Duration::from_mins(2);
+/// How long a container whose eviction was refused is left alone.
+const RESPITE: Duration = Duration::from_secs(30);
+
+/// A container must go. It stays charged until it is removed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Eviction {
+    pub container: ContainerId,
+    pub cause: Cause,
+    /// Preemption only observes: say so, and leave the container be.
+    pub observed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Preempted {
+        /// The victim's queue.
+        queue: Arc<str>,
+        partition: Arc<str>,
+        claimant: ContainerId,
+        claimant_queue: Arc<str>,
+        ground: Ground,
+    },
+    Lifetime {
+        queue: Arc<str>,
+        lifetime: Duration,
+    },
+}
+
+/// What entitles a request to another's room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ground {
+    /// Its queue is below its guarantee.
+    Guarantee,
+    /// The other only borrowed the partition.
+    Borrower,
+    /// In one queue, the other's user is above their share, or its application's priority is lower.
+    WithinQueue,
+}
+
+impl Cause {
+    /// The word for conditions, events and metrics.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Preempted { .. } => "Preempted",
+            Self::Lifetime { .. } => "LifetimeExceeded",
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Preempted {
+                queue,
+                partition,
+                claimant_queue,
+                ground,
+                ..
+            } => match ground {
+                Ground::Guarantee => write!(
+                    f,
+                    "Queue {claimant_queue} is below its guarantee on partition {partition}, and \
+                     queue {queue} is above its own."
+                ),
+                Ground::Borrower => write!(
+                    f,
+                    "It borrowed partition {partition}, which queue {claimant_queue} now needs."
+                ),
+                Ground::WithinQueue => write!(
+                    f,
+                    "In queue {queue}, a user below their share or an application of higher priority needs its room."
+                ),
+            },
+            Self::Lifetime { queue, lifetime } => write!(
+                f,
+                "Its application has outlived its lifetime of {} s, counted from submission. Ask for \
+                 a longer one, within spec.maximumApplicationLifetime of Queue {queue}.",
+                lifetime.as_secs()
+            ),
+        }
+    }
+}
+
+/// What is known of running containers that bears on evicting them.
+#[derive(Default)]
+pub(super) struct Victims {
+    /// Those that are ending, and since when.
+    leaving: BTreeMap<ContainerId, Time>,
+    /// Those not to be evicted, and until when.
+    spared: BTreeMap<ContainerId, Time>,
+    idle: BTreeSet<ContainerId>,
+    /// Those that the last round named without evicting them.
+    observed: BTreeSet<ContainerId>,
+}
+
+impl Victims {
+    pub fn forget(&mut self, id: ContainerId) {
+        self.leaving.remove(&id);
+        self.spared.remove(&id);
+        self.idle.remove(&id);
+    }
+}
+
+impl Engine {
+    /// The container is ending, so its room needs no eviction.
+    pub fn set_leaving(&mut self, id: ContainerId) {
+        if self.placed(id).is_some() {
+            self.victims.leaving.entry(id).or_insert(self.now);
+        }
+    }
+
+    /// Its eviction was refused. Those who counted on its room look elsewhere.
+    pub fn spare(&mut self, id: ContainerId) {
+        let Some(place) = self.placed(id) else { return };
+        self.victims.leaving.remove(&id);
+        self.victims.spared.insert(id, self.now + RESPITE);
+        let claims = self
+            .holds
+            .all
+            .iter()
+            .filter(|(_, hold)| hold.purpose == Purpose::Claim);
+        let counting = claims
+            .filter(|(_, hold)| hold.victims.contains(&id))
+            .map(|(claim, _)| *claim);
+        let on_its_node = self.nodes[place.node]
+            .containers
+            .iter()
+            .copied()
+            .filter(|other| {
+                self.holds
+                    .all
+                    .get(other)
+                    .is_some_and(|hold| hold.purpose == Purpose::Claim && hold.victims.is_empty())
+            });
+        for claim in counting.chain(on_its_node).collect::<BTreeSet<_>>() {
+            self.release_hold(claim);
+        }
+    }
+
+    /// An executor with no task to run is evicted before a busy one.
+    pub fn set_idle(&mut self, id: ContainerId, idle: bool) {
+        if idle && self.placed(id).is_some() {
+            self.victims.idle.insert(id);
+        } else {
+            self.victims.idle.remove(&id);
+        }
+    }
+
+    /// The running drivers whose executors may soon be evicted, so that it is worth asking them
+    /// which are idle.
+    pub fn drivers_at_risk(&self) -> Vec<ContainerId> {
+        let contested = self.starved.partitions();
+        let at_risk = |app: &&super::apps::App| {
+            let Some(seat) = app.seat.filter(|_| app.placed.len() > 1) else {
+                return false;
+            };
+            app.used.iter().any(|&(partition, used)| {
+                let queue = &self.tree.queues[seat.queue];
+                used != Resources::ZERO
+                    && contested.contains(&partition)
+                    && (self.is_satisfied(seat.queue, partition, queue.accounts[partition].used)
+                        || self.config.cluster.preemption.intra_queue.is_some())
+            })
+        };
+        self.apps
+            .values()
+            .filter(at_risk)
+            .filter_map(|app| app.driver)
+            .collect()
+    }
+
+    pub(super) fn placed(&self, id: ContainerId) -> Option<super::containers::Placed> {
+        match self.containers.get(id)?.state {
+            State::Placed(place) => Some(place),
+            _ => None,
+        }
+    }
+
+    /// Whether `used` is all that the queue is guaranteed, of any one resource. A claimant must
+    /// not be satisfied, and a victim's queue must stay so.
+    fn is_satisfied(
+        &self,
+        queue: super::tree::QueueId,
+        partition: super::nodes::PartitionId,
+        used: Resources,
+    ) -> bool {
+        let guaranteed = self.tree.queues[queue].accounts[partition]
+            .bounds
+            .guaranteed;
+        guaranteed.memory() == 0
+            || (0..self.calculator.width()).any(|d| guaranteed[d] > 0 && used[d] >= guaranteed[d])
+    }
+
+    pub(super) fn preemption_deadlines(&self) -> impl Iterator<Item = Time> {
+        let grace = self.config.cluster.preemption.wait_before_kill;
+        let stuck = self.victims.leaving.values().map(|since| *since + PATIENCE);
+        (self.starved.deadlines(grace))
+            .chain(stuck)
+            .chain(self.victims.spared.values().copied())
+    }
+
+    pub(super) fn preempt(&mut self) -> Vec<Eviction> {
+        let now = self.now;
+        self.victims.spared.retain(|_, until| *until > now);
+        let mode = self.config.cluster.preemption.mode;
+        if mode == PreemptionMode::Off {
+            self.starved = Clocks::default();
+            return Vec::new();
+        }
+        let mut outcome = round::Outcome::default();
+        for (partition, claimants) in self.starving() {
+            self.run_round(partition, claimants, &mut outcome);
+        }
+        let round::Outcome {
+            mut evictions,
+            claims,
+        } = outcome;
+        if mode == PreemptionMode::ObserveOnly {
+            for (claim, waiting) in claims {
+                self.unclaim(claim, waiting);
+            }
+            let named = evictions
+                .iter()
+                .map(|eviction| eviction.container)
+                .collect();
+            for id in &named {
+                self.victims.leaving.remove(id);
+            }
+            let before = std::mem::replace(&mut self.victims.observed, named);
+            evictions.retain(|eviction| !before.contains(&eviction.container));
+            for eviction in &mut evictions {
+                eviction.observed = true;
+            }
+        }
+        evictions
+    }
+}

@@ -1,0 +1,141 @@
+//! Saving up room for a request that smaller ones keep passing.
+//!
+//! YARN reserves at once, and lets one application reserve much of a cluster (YARN-10546). Here a
+//! request must first have been passed over for a while, an application has one reservation at a
+//! time, a partition's together are bounded, and each expires.
+
+use super::Engine;
+use super::apps::{AskId, Seat};
+use super::calculator::float;
+use super::containers::Placed;
+use super::gang::{Member, members};
+use super::holds::Purpose;
+use super::lanes::{LaneId, Mode};
+use super::resources::Resources;
+use super::tree::ROOT_ID;
+
+impl Engine {
+    /// Notes the requests that a placement under their queue's maximum is about to pass.
+    pub(super) fn note_passing(
+        &mut self,
+        placed: AskId,
+        seat: Seat,
+        lane: LaneId,
+        charge: Resources,
+    ) {
+        let parked = (self.tree.ancestry(seat.queue))
+            .flat_map(|queue| self.parked_above(queue, lane, charge));
+        let turn = std::cell::LazyCell::new(|| self.turn(placed, lane.partition));
+        let ahead = |&id: &AskId| {
+            self.asks[id].passed_over.is_none() && self.turn(id, lane.partition) < *turn
+        };
+        for id in parked.filter(ahead).collect::<Vec<_>>() {
+            self.asks[id].passed_over = Some(self.now);
+        }
+    }
+
+    pub(super) fn reserve(&mut self) {
+        let after = self.config.cluster.reservations.after;
+        let due = |since: super::Time| since.saturating_add(after) <= self.now;
+        let overdue = self
+            .asks
+            .iter()
+            .filter(|(_, ask)| ask.passed_over.is_some_and(due) || ask.recalled.is_some());
+        let mut turns: Vec<_> = overdue
+            .filter_map(|(id, ask)| Some((self.turn(id, ask.routed()?.partition), id)))
+            .collect();
+        turns.sort_unstable();
+        for (_, id) in turns {
+            let Some(ask) = self.asks.get_mut(id) else {
+                continue;
+            };
+            let until = ask.recalled.take();
+            let (app, shape, since) = (ask.app, ask.shape, ask.passed_over.unwrap_or_default());
+            // One that fails keeps its place, even if a gang's attempt has replaced its ask.
+            if self.reserve_for(id, until).is_none()
+                && let Some(&ask) = self.apps[app].asks.get(&shape)
+            {
+                self.asks[ask].passed_over = Some(since);
+            }
+        }
+    }
+
+    fn reserve_for(&mut self, id: AskId, until: Option<super::Time>) -> Option<()> {
+        let ask = self.asks.get(id).filter(|ask| !ask.bids.is_empty())?;
+        let (app, route, demand) = (ask.app, ask.routed()?, self.shapes.shared(ask.shape));
+        let seat = self.apps[app].seat?;
+        let settings = &self.config.cluster.reservations;
+        let root = &self.tree.queues[ROOT_ID].accounts[route.partition];
+        let most = settings.maximum_share * float(root.bounds.total.memory());
+        if float(root.kept.reservations.memory()) >= most || !self.apps[app].holds.is_empty() {
+            return None;
+        }
+        let until = until.unwrap_or(self.now.saturating_add(settings.timeout));
+        let obstacle = self.obstacle(id)?;
+        let mut first = None;
+        for member in members(&demand, route) {
+            let Some((place, purpose)) = self.place_to_reserve(app, seat, member) else {
+                self.release_holds(app);
+                return None;
+            };
+            if first.is_none() {
+                first = self.hold_next(id, place, purpose, until);
+            } else {
+                self.hold_for_executor(member.demand, place, purpose, until);
+            }
+        }
+        self.holds.all.get_mut(&first?)?.obstacle = Some(Box::new(obstacle));
+        Some(())
+    }
+
+    /// Waiting must be able to bring the room: everything reserved fits once our own work has ended.
+    fn place_to_reserve(
+        &self,
+        app: super::apps::AppId,
+        seat: Seat,
+        member: Member<'_>,
+    ) -> Option<(Placed, Purpose)> {
+        let Member {
+            demand,
+            partition,
+            charge,
+        } = member;
+        self.limits(partition).check_user(seat, Mode::Own).ok()?;
+        let mut accounts = self
+            .tree
+            .ancestry(seat.queue)
+            .map(|queue| &self.tree.queues[queue].accounts[partition]);
+        if !accounts.all(|account| {
+            self.calculator
+                .has_room(account.kept.all, charge, account.bounds.maximum)
+        }) {
+            return None;
+        }
+        let could_empty = |node| {
+            let containers = &self.nodes[node].containers;
+            let reserved_by_another = (containers.iter())
+                .any(|&id| self.holds.is_reservation(id) && self.app_of(id) != Some(app));
+            let staying = self.load_of(node, |id| {
+                self.held(id).is_some() || self.app_of(id).is_none_or(|owner| owner == app)
+            });
+            !reserved_by_another && self.nodes[node].has_room_beside(&staying, demand)
+        };
+        let (node, purpose) = match self.nodes.find(partition, demand) {
+            Some(node) => (node, Purpose::Reservation),
+            None => (
+                self.nodes.emptiest(partition, demand, could_empty)?,
+                Purpose::NodeReservation,
+            ),
+        };
+        Some((
+            Placed {
+                app,
+                node,
+                partition,
+                charge,
+                borrowed: false,
+            },
+            purpose,
+        ))
+    }
+}
