@@ -44,7 +44,6 @@ import() { # ARCHIVE
 }
 
 credentials() {
-  # Two certificates, since rustls refuses an authority's own as a server's.
   openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=bobbin-e2e-ca \
     -keyout "$STATE/ca.key" -out "$STATE/ca.crt" 2>/dev/null
   openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=bobbin-e2e \
