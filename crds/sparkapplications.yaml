@@ -450,7 +450,9 @@ spec:
                     nullable: true
                     type: integer
                   minExecutors:
-                    description: How many executors to keep even when idle. The default is 0.
+                    description: |-
+                      How many executors to keep even when idle. The default is 0. The driver starts only when
+                      this many, and at least one, can start too.
                     format: int32
                     minimum: 0.0
                     nullable: true
@@ -807,6 +809,16 @@ spec:
                   type: string
                 description: Labels for the driver and executor pods.
                 type: object
+              lifetime:
+                description: |-
+                  How long the job may wait and run before it is failed, such as 90m. The default is the
+                  queue's defaultApplicationLifetime, and its maximumApplicationLifetime is the most.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: a duration needs a unit, such as 30s, 5m or 1h30m
+                  rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d) ?)+$')
               mainApplicationFile:
                 description: |-
                   The jar, Python or R file to run: local:///path in the image or a volume, or a URL that
@@ -853,6 +865,13 @@ spec:
                 description: The NodePartition to run on. The default is the queue's defaultPartition.
                 nullable: true
                 type: string
+              priority:
+                description: |-
+                  The job's place in its queue: a higher one goes first. The default is spark.yarn.priority,
+                  else the queue's defaultApplicationPriority.
+                format: int32
+                nullable: true
+                type: integer
               proxyUser:
                 description: The Hadoop user to impersonate, as spark-submit's --proxy-user.
                 nullable: true

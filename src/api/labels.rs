@@ -24,6 +24,7 @@ pub const NEEDS_SHUFFLE_SERVICE: &str = "bobbin.dev/needs-shuffle-service";
 // Spark's own labels.
 pub const SPARK_APP: &str = "spark-app-selector";
 pub const SPARK_ROLE: &str = "spark-role";
+pub const SPARK_EXECUTOR: &str = "spark-exec-id";
 pub const DRIVER: &str = "driver";
 pub const EXECUTOR: &str = "executor";
 /// Starts the id of every application that Bobbin submits. Its driver is a pod, labelled with the id.
@@ -44,3 +45,6 @@ pub const COMPONENT: &str = "bobbin.dev/component";
 pub const SHUFFLE_COMPONENT: &str = "shuffle-service";
 /// The label, with the value `enabled`, that opts a namespace in to the shuffle service.
 pub const SHUFFLE_SERVICE: &str = "bobbin.dev/shuffle-service";
+
+/// The condition that says why Bobbin evicts a pod whose job ends with it.
+pub const EVICTED: &str = "bobbin.dev/Evicted";

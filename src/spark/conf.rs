@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use java_properties::PropertiesWriter;
 
 use super::invalid;
-use crate::api::quantity;
 use crate::api::terms::Refusal;
+use crate::api::{field, quantity};
 use crate::engine::{CPU, MIB};
 
 /// Who set a property. A later layer beats an earlier one.
@@ -166,6 +167,24 @@ impl Setting {
         count
             .map(i64::from)
             .ok_or_else(|| self.must_be("a whole number, 0 or more"))
+    }
+
+    pub fn integer(&self) -> Result<i32, Refusal> {
+        let number = self.value.trim().parse();
+        number.map_err(|_| self.must_be("a whole number"))
+    }
+
+    pub fn port(&self) -> Result<u16, Refusal> {
+        let port = self.value.trim().parse();
+        port.map_err(|_| self.must_be("a port"))
+    }
+
+    /// A time whose unit, if it has none, is the millisecond.
+    pub fn time(&self) -> Result<Duration, Refusal> {
+        let text = self.value.trim().to_ascii_lowercase();
+        (text.parse().map(Duration::from_millis))
+            .or_else(|_| field::duration(&text))
+            .map_err(|_| self.must_be("a time, such as 30s or 10min"))
     }
 
     pub fn factor(&self) -> Result<f64, Refusal> {

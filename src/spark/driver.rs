@@ -10,11 +10,13 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 use super::conf::{Conf, Setting};
+use super::layers::PRIORITY;
 use super::plan::{CONF_DIR, Identity, PROPERTIES};
 use super::pod::{LOCAL_DIR, SparkPod};
 use super::{Role, invalid};
 use crate::api::application::SparkApplicationSpec;
 use crate::api::terms::Refusal;
+use crate::api::{field, labels};
 
 const MASTER: &str = "spark.kubernetes.driver.master";
 /// Every pod is told this, so it needs no DNS.
@@ -38,6 +40,7 @@ pub fn complete(
             })
             .collect()
     });
+    standing(pod, job, spec, conf)?;
     ports(pod, conf)?;
     environment(pod, job, user, conf)?;
     for (i, (name, path)) in conf.under("spark.kubernetes.driver.secrets.").enumerate() {
@@ -62,6 +65,28 @@ pub fn complete(
         volume(pod, kind, name, conf)?;
     }
     local_dirs(pod, conf)
+}
+
+/// Tells the scheduler what it must know of the application as a whole.
+fn standing(
+    pod: &mut SparkPod,
+    job: &Identity,
+    spec: &SparkApplicationSpec,
+    conf: &Conf,
+) -> Result<(), Refusal> {
+    field::read_duration("spec", "lifetime", spec.lifetime.as_ref())
+        .map_err(|error| invalid(format!("{error}.")))?;
+    let priority = conf.read(PRIORITY, Setting::integer)?;
+    let groups = (!job.groups.is_empty()).then(|| job.groups.join(","));
+    for (key, value) in [
+        (labels::PRIORITY, priority.map(|n| n.to_string())),
+        (labels::LIFETIME, spec.lifetime.clone()),
+        (labels::GROUPS, groups),
+    ] {
+        pod.annotations
+            .extend(value.map(|value| (key.to_owned(), value)));
+    }
+    Ok(())
 }
 
 fn list(text: &str) -> impl Iterator<Item = &str> {
@@ -101,10 +126,10 @@ fn ports(pod: &mut SparkPod, conf: &Conf) -> Result<(), Refusal> {
     for (name, key) in [
         ("driver-rpc-port", "spark.driver.port"),
         ("blockmanager", "spark.driver.blockManager.port"),
+        // The scheduler asks this port which executors are idle.
         ("spark-ui", "spark.ui.port"),
     ] {
-        let port = |s: &Setting| u16::try_from(s.count()?).map_err(|_| s.must_be("a port"));
-        let number = conf.read(key, port)?.unwrap_or(4040);
+        let number = conf.read(key, Setting::port)?.unwrap_or(4040);
         if number != 0
             && !declared
                 .iter()

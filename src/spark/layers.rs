@@ -7,6 +7,9 @@ use super::{Options, Role, invalid};
 use crate::api::application::{RoleSpec, SecretType, SparkApplicationSpec};
 use crate::api::terms::{Refusal, Terms};
 
+/// Spark on Kubernetes ignores this property, and Bobbin reads it.
+pub const PRIORITY: &str = "spark.yarn.priority";
+
 /// Spark asks for 5 or 10 pods a second, and leaves any number pending.
 const DEFAULTS: [(&str, &str); 5] = [
     ("spark.kubernetes.allocation.batch.size", "50"),
@@ -127,6 +130,7 @@ impl Fields<'_> {
     #[rustfmt::skip]
     fn job(&mut self, spec: &SparkApplicationSpec) {
         let (driver, executor) = (&spec.driver, &spec.executor);
+        self.one("priority", PRIORITY, spec.priority);
         self.one("image", "spark.kubernetes.container.image", spec.image.as_ref());
         self.one("imagePullPolicy", "spark.kubernetes.container.image.pullPolicy", spec.image_pull_policy.as_ref());
         self.list("imagePullSecrets", "spark.kubernetes.container.image.pullSecrets", &spec.image_pull_secrets);

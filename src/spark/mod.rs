@@ -7,7 +7,9 @@
 mod cause;
 mod conf;
 mod driver;
+mod gang;
 mod layers;
+mod losses;
 mod plan;
 mod pod;
 mod progress;

@@ -11,7 +11,7 @@ use kube::api::ObjectMeta;
 use super::conf::Conf;
 use super::pod::{APPLICATION, SparkPod};
 use super::shuffle::Site;
-use super::{Role, driver, layers, scaling, shuffle, sizing};
+use super::{Role, driver, gang, layers, losses, scaling, shuffle, sizing};
 use crate::api::application::{
     Language, RoleStatus, Shuffle, ShuffleStatus, SparkApplication, SparkApplicationSpec,
 };
@@ -30,6 +30,8 @@ pub struct Identity {
     pub name: String,
     pub uid: String,
     pub labels: BTreeMap<String, String>,
+    /// The user's, the primary one first.
+    pub groups: Vec<String>,
 }
 
 impl Identity {
@@ -89,14 +91,14 @@ pub struct Plan {
 }
 
 /// What to ask the queues.
-pub fn question<'a>(namespace: &'a str, spec: &'a SparkApplicationSpec) -> Job<'a> {
+pub fn question<'a>(job: &'a Identity, spec: &'a SparkApplicationSpec) -> Job<'a> {
     let partition = spec.partition.as_deref();
     // Spark on Kubernetes ignores this property, which would put a migrated job in the wrong queue.
     let yarn_queue = spec.spark_conf.get("spark.yarn.queue");
     Job {
-        namespace,
+        namespace: &job.namespace,
         user: spec.user.as_deref(),
-        groups: &[],
+        groups: &job.groups,
         queue: spec.queue.as_ref().or(yarn_queue).map(String::as_str),
         driver_partition: spec.driver.role.partition.as_deref().or(partition),
         executor_partition: spec.executor.role.partition.as_deref().or(partition),
@@ -114,6 +116,7 @@ pub fn plan(
     pin(conf, job, language);
     scaling::configure(conf)?;
     let shuffle = shuffle::choose(spec, &job.namespace, site, conf)?;
+    losses::configure(conf, &spec.executor.role, shuffle.mode)?;
     let driver_size = sizing::size(
         Role::Driver,
         &spec.driver.role,
@@ -139,6 +142,9 @@ pub fn plan(
     let mut driver = SparkPod::new(Role::Driver, job, spec, terms, conf)?;
     driver.container.resources = Some(driver_size.resources);
     driver::complete(&mut driver, job, spec, &terms.user, conf)?;
+    driver
+        .annotations
+        .extend(gang::annotations(&executor, conf)?);
 
     let files = [
         (PROPERTIES.to_owned(), conf.to_properties()?),
@@ -201,10 +207,6 @@ fn pin(conf: &mut Conf, job: &Identity, language: Language) {
         (
             "spark.kubernetes.executor.podTemplateFile",
             &format!("{CONF_DIR}/{TEMPLATE}"),
-        ),
-        (
-            "spark.kubernetes.executor.podTemplateContainerName",
-            Role::Executor.container(),
         ),
     ] {
         conf.pin(key, &value);

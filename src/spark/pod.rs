@@ -212,7 +212,7 @@ fn metadata(conf: &Conf, role: Role, kind: &str) -> Result<BTreeMap<String, Stri
     if let Some((key, setting)) = conf.under(&prefix).find(|(key, _)| is_reserved(key)) {
         return Err(invalid(format!(
             "{} sets the {kind} {key}, which is reserved. Remove it; to place the job, use \
-             spec.queue, spec.user and spec.partition.",
+             spec.queue, spec.user, spec.partition, spec.priority and spec.lifetime.",
             setting.place
         )));
     }

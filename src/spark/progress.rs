@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
+use super::cause;
 use super::record::{Failure, PodRecord, Stage, Why};
 use crate::api::application::{
     ApplicationState, ExecutorCounts, SparkApplicationStatus, State, WAITING,
@@ -12,6 +13,9 @@ use crate::api::application::{
 
 /// Messages quote logs and users' text, and status must stay small.
 const LONGEST_MESSAGE: usize = 1000;
+
+/// `SparkExitCode.EXCEED_MAX_EXECUTOR_FAILURES`.
+const GAVE_UP: i32 = 11;
 
 #[derive(Debug, PartialEq)]
 pub enum Progress {
@@ -25,6 +29,7 @@ impl Progress {
     pub fn failed(reason: &str, message: impl Into<String>) -> Self {
         Self::Failed(Failure {
             why: Why::new(reason, message),
+            code: None,
             log: None,
         })
     }
@@ -43,6 +48,11 @@ impl Progress {
         let Some(driver) = driver else {
             return deleted();
         };
+        // Whatever a driver's exit code says on being evicted, its job did not run to its end.
+        if let Some(why) = driver.evicted.as_ref().filter(|_| driver.terminating) {
+            let message = format!("The driver was evicted. {}", why.message);
+            return Self::failed(&why.reason, message);
+        }
         let about_driver = |why: &Why| Why::new(&why.reason, format!("Driver: {}", why.message));
         match &driver.stage {
             Stage::Ended { failure: None, .. } => Self::Completed,
@@ -69,6 +79,28 @@ impl Progress {
             ))),
             Stage::Running => Self::running(executors),
         }
+    }
+
+    /// Puts a driver's giving up down to its executors. `crash` is the last of theirs to be seen.
+    pub fn blaming(self, crash: Option<&PodRecord>) -> Self {
+        let (Self::Failed(own), Some(pod)) = (&self, crash) else {
+            return self;
+        };
+        let Some(Failure { why, log, .. }) = pod.crash().filter(|_| own.code == Some(GAVE_UP))
+        else {
+            return self;
+        };
+        let words = |log: &String| cause::exception(log).unwrap_or_else(|| cause::last_words(log));
+        let ending = log.as_ref().map(words).map(|words| ending(&words));
+        Self::failed(
+            "ExecutorsFailed",
+            format!(
+                "More executors failed than spark.executor.maxNumFailures allows. The last was {}. {}{}",
+                pod.name,
+                why.message,
+                ending.unwrap_or_default()
+            ),
+        )
     }
 
     /// Counts the executors, and takes the commonest reason of those that wait.
@@ -135,6 +167,14 @@ impl Progress {
                 observed_generation: None,
             },
         );
+    }
+}
+
+/// What follows an exit code in a message.
+pub fn ending(cause: &str) -> String {
+    match cause {
+        "" => ".".to_owned(),
+        cause => format!(": {cause}"),
     }
 }
 

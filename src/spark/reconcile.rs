@@ -18,7 +18,7 @@ use kube::{Api, Client, Resource};
 use serde_json::{Value, json};
 
 use super::plan::config_map_name;
-use super::progress::{Progress, clip};
+use super::progress::{Progress, clip, ending};
 use super::record::{
     Application, Failure, GATE, Key, PodRecord, Stage, StoredApplication, StoredPod,
 };
@@ -48,6 +48,8 @@ pub struct Step {
     pub pods: Vec<Arc<PodRecord>>,
     /// The last state of a driver pod that has gone.
     pub departed: Option<Arc<PodRecord>>,
+    /// The last executor that was seen to crash. Spark deletes such pods at once.
+    pub crashed: Option<Arc<PodRecord>>,
     /// The namespace is opted in to the shuffle service.
     pub opted_in: bool,
     /// How long the operator has known of the job.
@@ -125,18 +127,47 @@ impl Step {
             .pods
             .iter()
             .filter(|pod| pod.id == id && pod.role == Role::Executor);
-        let mut progress = Progress::of(driver.as_deref(), executors);
+        let crashed = self.crashed.as_deref().filter(|pod| pod.id == id);
+        let mut progress = Progress::of(driver.as_deref(), executors).blaming(crashed);
         if let Progress::Failed(Failure {
             why,
             log: Some(tail),
+            ..
         }) = &mut progress
         {
             let cause = self.cause(&app.job.driver(), tail).await;
-            why.message
-                .push_str(if cause.is_empty() { "." } else { ": " });
-            why.message.push_str(&cause);
+            why.message.push_str(&ending(&cause));
         }
-        self.report(app, app.status.clone(), progress).await
+        let runs = matches!(progress, Progress::Running(..));
+        self.report(app, app.status.clone(), progress).await?;
+        if runs {
+            self.end_lingering(app).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends the pods of executors that only a sidecar keeps alive, which Spark can't see for itself
+    /// (see `losses`). One that crashed must become Failed without being deleted, or it won't count.
+    async fn end_lingering(&self, app: &Application) -> kube::Result<()> {
+        let id = app.job.id();
+        let mut done = Vec::new();
+        for pod in &self.pods {
+            let lingers = matches!(pod.stage, Stage::Ended { lingers: true, .. });
+            if !lingers || pod.terminating || pod.role == Role::Driver || pod.id != id {
+                continue;
+            }
+            if pod.crash().is_some() {
+                self.stop(pod).await?;
+            } else if !app.keeps_executors {
+                done.push(pod.clone());
+            }
+        }
+        self.delete_all(done).await
+    }
+
+    /// Unlike a deletion, a deadline leaves the pod and its log behind.
+    async fn stop(&self, pod: &PodRecord) -> kube::Result<()> {
+        self.amend(pod, json!({"activeDeadlineSeconds": 1})).await
     }
 
     /// The kubelet keeps only the log's last 2 KiB, which Spark's shutdown messages often fill.
@@ -272,10 +303,7 @@ impl Step {
         let mut doomed = Vec::new();
         for pod in own() {
             match pod.stage {
-                // Unlike a deletion, a deadline leaves the pod and its log behind.
-                Stage::Ended { lingers: true, .. } => {
-                    self.amend(pod, json!({"activeDeadlineSeconds": 1})).await?;
-                }
+                Stage::Ended { lingers: true, .. } => self.stop(pod).await?,
                 Stage::Ended { .. } if has_driver => {}
                 Stage::Running if grace.is_some() => self.again = grace,
                 _ => doomed.push(pod.clone()),

@@ -12,7 +12,7 @@ use super::plan::Identity;
 use super::pod::APPLICATION;
 use super::{Role, cause};
 use crate::api::application::{SparkApplication, SparkApplicationStatus};
-use crate::api::labels;
+use crate::api::{labels, pod};
 
 /// Holds a driver back until its SparkApplication's status names it.
 pub const GATE: &str = "bobbin.dev/submission";
@@ -64,7 +64,9 @@ impl From<StoredApplication> for Application {
             status,
         }: StoredApplication,
     ) -> Self {
+        let groups = (metadata.annotations.as_ref()).and_then(|all| all.get(labels::GROUPS));
         let job = Identity {
+            groups: groups.map(|text| pod::groups(text)).unwrap_or_default(),
             namespace: metadata.namespace.unwrap_or_default(),
             name: metadata.name.unwrap_or_default(),
             uid: metadata.uid.unwrap_or_default(),
@@ -119,6 +121,20 @@ pub struct PodRecord {
     pub role: Role,
     pub stage: Stage,
     pub terminating: bool,
+    /// Why the scheduler means to evict it. A disruption budget may yet refuse.
+    pub evicted: Option<Box<Why>>,
+}
+
+impl PodRecord {
+    /// How an executor failed, unless it was being deleted.
+    pub fn crash(&self) -> Option<&Failure> {
+        match &self.stage {
+            Stage::Ended { failure, .. } if self.role == Role::Executor && !self.terminating => {
+                failure.as_deref()
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -156,6 +172,8 @@ impl Why {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub why: Why,
+    /// The Spark container's exit code.
+    pub code: Option<i32>,
     /// The end of the Spark container's log, if that should hold the cause.
     pub log: Option<String>,
 }
@@ -171,7 +189,12 @@ impl StoredPod {
         };
         let (application, id) = (label(APPLICATION), label(labels::SPARK_APP));
         let stage = self.stage(role);
+        let evicted = self.condition(labels::EVICTED, "True").and_then(|c| {
+            let message = c.message.clone().unwrap_or_default();
+            Some(Box::new(Why::new(c.reason.as_deref()?, message)))
+        });
         let record = PodRecord {
+            evicted,
             name: self.metadata.name.unwrap_or_default(),
             uid: self.metadata.uid.unwrap_or_default(),
             id: id.unwrap_or_default(),
@@ -214,7 +237,7 @@ impl StoredPod {
             let succeeded = exit.map_or(phase == "Succeeded", |exit| exit.exit_code == 0);
             let others_run = self.containers().any(|c| self::exit(c).is_none());
             return Stage::Ended {
-                failure: (!succeeded && role == Role::Driver).then(|| Box::new(self.failure(exit))),
+                failure: (!succeeded).then(|| Box::new(self.failure(role, exit))),
                 lingers: !over && others_run && self.spec.active_deadline_seconds != Some(1),
             };
         }
@@ -254,49 +277,36 @@ impl StoredPod {
         )
     }
 
-    fn failure(&self, spark: Option<&ContainerStateTerminated>) -> Failure {
+    fn failure(&self, role: Role, spark: Option<&ContainerStateTerminated>) -> Failure {
         let text = |text: &Option<String>| text.clone().unwrap_or_default();
         let failed_init = self
             .init_containers()
             .find_map(|c| Some((c, exit(c).filter(|e| e.exit_code != 0)?)));
-        let mut log = None;
-        let why = if let Some(reason) = &self.status.reason {
+        let (mut reason, mut log) = ("DriverFailed", None);
+        let message = if let Some(reason) = &self.status.reason {
             let message = text(&self.status.message);
-            Why::new(
-                "DriverFailed",
-                format!("The driver pod was stopped ({reason}): {message}"),
-            )
+            format!("The {role} pod was stopped ({reason}): {message}")
         } else if let Some(disruption) = self.condition("DisruptionTarget", "True") {
             let (reason, message) = (text(&disruption.reason), text(&disruption.message));
-            Why::new(
-                "DriverFailed",
-                format!("The driver pod was stopped ({reason}): {message}"),
-            )
+            format!("The {role} pod was stopped ({reason}): {message}")
         } else if spark.is_some_and(|exit| exit.reason.as_deref() == Some("OOMKilled")) {
-            Why::new(
-                "DriverOutOfMemory",
-                "The driver was killed for using more memory than its pod has (OOMKilled). \
-                 Raise spec.driver.memoryOverhead.",
+            reason = "DriverOutOfMemory";
+            format!(
+                "The {role} was killed for using more memory than its pod has (OOMKilled). \
+                 Raise spec.{role}.memoryOverhead."
             )
         } else if let Some(exit) = spark {
             log = Some(text(&exit.message));
-            Why::new(
-                "DriverFailed",
-                format!("The driver exited with code {}", exit.exit_code),
-            )
+            format!("The {role} exited with code {}", exit.exit_code)
         } else if let Some((ContainerStatus { name, .. }, exit)) = failed_init {
             let (code, words) = (exit.exit_code, cause::last_words(&text(&exit.message)));
-            Why::new(
-                "DriverFailed",
-                format!("The driver's init container {name} exited with code {code}: {words}"),
-            )
+            format!("The {role}'s init container {name} exited with code {code}: {words}")
         } else {
-            Why::new(
-                "DriverFailed",
-                "The driver pod failed, and its node gave no reason.",
-            )
+            format!("The {role} pod failed, and its node gave no reason.")
         };
-        Failure { why, log }
+        let why = Why::new(reason, message);
+        let code = spark.map(|exit| exit.exit_code);
+        Failure { why, code, log }
     }
 }
 

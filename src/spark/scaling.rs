@@ -1,5 +1,7 @@
 //! How many executors a job may have. Dynamic allocation is on unless someone switches it off.
 
+use std::time::Duration;
+
 use super::conf::{Conf, Layer, Setting};
 use super::invalid;
 use crate::api::terms::Refusal;
@@ -9,10 +11,13 @@ const MIN: &str = "spark.dynamicAllocation.minExecutors";
 const INITIAL: &str = "spark.dynamicAllocation.initialExecutors";
 const MAX: &str = "spark.dynamicAllocation.maxExecutors";
 const INSTANCES: &str = "spark.executor.instances";
+const STREAMING: &str = "spark.streaming.dynamicAllocation.enabled";
+/// A job that would wait this long for its executors to register is taken to need them.
+const LONG_WAIT: Duration = Duration::from_mins(10);
 
 pub fn configure(conf: &mut Conf) -> Result<(), Refusal> {
     // Spark refuses to run both kinds of dynamic allocation.
-    let streaming = conf.is_on("spark.streaming.dynamicAllocation.enabled")?;
+    let streaming = conf.is_on(STREAMING)?;
     conf.suggest(ENABLED, &!streaming);
     let instances = conf.read(INSTANCES, Setting::count)?;
     if !conf.is_on(ENABLED)? {
@@ -34,6 +39,41 @@ pub fn configure(conf: &mut Conf) -> Result<(), Refusal> {
         conf.suggest(MAX, &instances.max(least.unwrap_or(0)));
     }
     Ok(())
+}
+
+/// How many executors the job can't do without. Spark runs with fewer than it asks for.
+#[expect(
+    clippy::cast_possible_truncation,
+    clippy::cast_precision_loss,
+    reason = "counts fit in 32 bits, and Spark compares them as doubles"
+)]
+pub fn minimum(conf: &Conf) -> Result<i64, Refusal> {
+    let count = |key| conf.read(key, Setting::count);
+    let (least, initial) = if conf.is_on(ENABLED)? {
+        let initial = count(MIN)?.max(count(INITIAL)?).max(count(INSTANCES)?);
+        (count(MIN)?, initial.unwrap_or(0))
+    } else if conf.is_on(STREAMING)? {
+        let least = count("spark.streaming.dynamicAllocation.minExecutors")?;
+        (least, count(INSTANCES)?.unwrap_or(2))
+    } else {
+        (None, count(INSTANCES)?.unwrap_or(2))
+    };
+    let mut least = least.unwrap_or(0).max(1);
+    let wait = "spark.scheduler.maxRegisteredResourcesWaitingTime";
+    if conf.read(wait, Setting::time)? >= Some(LONG_WAIT) {
+        let ratio = conf.read(
+            "spark.scheduler.minRegisteredResourcesRatio",
+            Setting::factor,
+        )?;
+        let awaited = initial as f64 * ratio.unwrap_or(0.8).min(1.0);
+        least = least.max(awaited.ceil() as i64);
+    }
+    Ok(least)
+}
+
+/// Whether the job may ask for any number of executors.
+pub fn is_unbounded(conf: &Conf) -> Result<bool, Refusal> {
+    Ok(conf.is_on(ENABLED)? && conf.get(MAX).is_none())
 }
 
 /// Sees that `low` is at most `high`. A queue's default gives way to the job, and a fixed count

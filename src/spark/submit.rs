@@ -73,7 +73,7 @@ impl Step {
         let job = &app.job;
         let spec =
             SparkApplicationSpec::parse(spec).map_err(|e| Stop::Refused(invalid(e.to_string())))?;
-        let question = question(&job.namespace, &spec);
+        let question = question(job, &spec);
         status.queue = question.queue.map(str::to_owned);
         status.user = question.user.map(str::to_owned);
         let terms = self

@@ -148,6 +148,7 @@ struct Entry {
     first_seen: Option<Instant>,
     pods: BTreeMap<String, Arc<PodRecord>>,
     departed: Option<Arc<PodRecord>>,
+    crashed: Option<Arc<PodRecord>>,
     /// When its next step is due. It is in `Index::due` exactly when this is set and it is not busy.
     due: Option<Instant>,
     busy: bool,
@@ -277,11 +278,15 @@ impl Index {
         };
         match change {
             Change::Put((key, pod)) => {
-                let pods = &mut self.entries.entry(key.clone()).or_default().pods;
-                if pods.get(&pod.name).is_none_or(|known| **known != pod) {
-                    let role = pod.role;
-                    pods.insert(pod.name.clone(), Arc::new(pod));
-                    self.wake(&key, delay(role));
+                let entry = self.entries.entry(key.clone()).or_default();
+                if entry.pods.get(&pod.name).is_none_or(|known| **known != pod) {
+                    let pod = Arc::new(pod);
+                    let old = entry.pods.insert(pod.name.clone(), pod.clone());
+                    // The first report has the cause; a later one may only say that we stopped it.
+                    if pod.crash().is_some() && old.is_none_or(|old| old.crash().is_none()) {
+                        entry.crashed = Some(pod.clone());
+                    }
+                    self.wake(&key, delay(pod.role));
                 }
             }
             Change::Delete((key, pod)) => {
@@ -328,6 +333,7 @@ impl Index {
             application: entry.application.clone(),
             pods: entry.pods.values().cloned().collect(),
             departed: entry.departed.clone(),
+            crashed: entry.crashed.clone(),
             opted_in: self.opted_in.contains(&key.0),
             age: entry
                 .first_seen

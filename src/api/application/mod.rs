@@ -54,6 +54,15 @@ pub struct SparkApplicationSpec {
     /// The NodePartition to run on. The default is the queue's defaultPartition.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partition: Option<String>,
+    /// The job's place in its queue: a higher one goes first. The default is spark.yarn.priority,
+    /// else the queue's defaultApplicationPriority.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+    /// How long the job may wait and run before it is failed, such as 90m. The default is the
+    /// queue's defaultApplicationLifetime, and its maximumApplicationLifetime is the most.
+    #[schemars(transform = super::field::duration_rule)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lifetime: Option<String>,
     /// How shuffle output outlives idle executors. Service: the node's shuffle service keeps it.
     /// Tracking: an executor that holds some is kept, for a time. Auto, the default, is Service
     /// where the namespace may use it and the job brings no local directories of its own.
@@ -227,7 +236,8 @@ pub struct DynamicAllocation {
     #[schemars(range(min = 0))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub initial_executors: Option<i32>,
-    /// How many executors to keep even when idle. The default is 0.
+    /// How many executors to keep even when idle. The default is 0. The driver starts only when
+    /// this many, and at least one, can start too.
     #[schemars(range(min = 0))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_executors: Option<i32>,

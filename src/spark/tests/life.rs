@@ -113,6 +113,32 @@ fn the_drivers_pod_gives_the_state_and_the_reason() {
 }
 
 #[test]
+fn an_evicted_driver_fails_its_job_with_the_schedulers_cause() {
+    let condition = "conditions: [{type: bobbin.dev/Evicted, status: 'True', reason: Preempted, message: Why.}]";
+    let deleted = "deletionTimestamp: '2026-01-01T00:00:00Z'";
+    let exited =
+        format!("containerStatuses: [{{{SPARK}, state: {{terminated: {{exitCode: 0}}}}}}]");
+    for (metadata, rest, state) in [
+        (deleted, "phase: Running", State::Failed),
+        (deleted, &exited, State::Failed),
+        // The eviction was refused.
+        ("", "phase: Running", State::Running),
+        ("", &exited, State::Completed),
+    ] {
+        let fields = format!("{{metadata: {{{metadata}}}, status: {{{condition}, {rest}}}}}");
+        let status = status(&pod("driver", &fields), &[]);
+        assert_eq!(status.state(), Some(state), "{fields}");
+        let failed = state == State::Failed;
+        assert_eq!(status.reason.as_deref(), failed.then_some("Preempted"));
+        let message = status.application_state.unwrap().error_message;
+        assert_eq!(
+            message.as_deref(),
+            failed.then_some("The driver was evicted. Why.")
+        );
+    }
+}
+
+#[test]
 fn a_full_queue_fails_a_job_and_other_limits_hold_it() {
     assert_eq!(
         status(&held("driver", "MaxApplications"), &[]).state(),

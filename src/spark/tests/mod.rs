@@ -1,5 +1,6 @@
 //! Whole jobs, from a spec in YAML to their pods and status, with worked numbers.
 
+mod gang;
 mod life;
 mod pods;
 mod properties;
@@ -28,6 +29,7 @@ struct Setup {
     terms: Terms,
     installed: bool,
     opted_in: bool,
+    groups: Vec<String>,
 }
 
 impl Setup {
@@ -49,6 +51,7 @@ impl Setup {
             terms,
             installed: false,
             opted_in: false,
+            groups: Vec::new(),
         }
     }
 
@@ -93,7 +96,8 @@ impl Setup {
             namespace: "jobs".into(),
             name: "pi".into(),
             uid: "01234567-89ab".into(),
-            labels: yaml("{team: etl, bobbin.dev/queue: other}"),
+            labels: yaml("{team: etl, bobbin.dev/queue: other, bobbin.dev/priority: '9'}"),
+            groups: self.groups.clone(),
         };
         let options = Options {
             shuffle_service: self.installed,

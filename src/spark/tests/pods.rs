@@ -17,9 +17,11 @@ fn pods_carry_their_queue_user_partition_and_its_tolerations() {
     let mut setup = Setup::new();
     setup.terms.executor.partition = "spot".into();
     setup.terms.executor.tolerations = yaml("[{key: spot}]");
-    let (driver, executor) = setup
+    let (mut driver, executor) = setup
         .plan("{labels: {a: b}, executor: {tolerations: [{key: own}]}}")
         .pods();
+    let annotations = driver["metadata"]["annotations"].as_object_mut().unwrap();
+    annotations.retain(|key, _| !key.contains("executor"));
     for (pod, role, partition) in [
         (&driver, "driver", "default"),
         (&executor, "executor", "spot"),

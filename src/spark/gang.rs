@@ -1,0 +1,97 @@
+//! What a driver tells the scheduler of its executors, so that it starts only when they can too.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{
+    Affinity, Container, ContainerPort, NodeAffinity, Pod, PodSpec, ResourceRequirements,
+};
+use kube::api::ObjectMeta;
+
+use super::conf::{Conf, Setting};
+use super::scaling;
+use crate::api::labels;
+use crate::api::pod::MAX_GANG;
+use crate::api::terms::Refusal;
+
+/// The driver's annotations. `template` is the executors'.
+pub fn annotations(template: &Pod, conf: &Conf) -> Result<[(String, String); 2], Refusal> {
+    let count = usize::try_from(scaling::minimum(conf)?).map_or(MAX_GANG, |n| n.min(MAX_GANG));
+    let executor = serde_json::json!(outline(template, conf)?);
+    Ok([
+        (labels::MIN_EXECUTORS.to_owned(), count.to_string()),
+        (labels::EXECUTOR_POD.to_owned(), executor.to_string()),
+    ])
+}
+
+/// What scheduling reads of an executor, once Spark and the API server have filled it in. Only
+/// these fields are copied, since annotations end up in logs and metrics, and the rest may be secret.
+fn outline(template: &Pod, conf: &Conf) -> Result<Pod, Refusal> {
+    let mut spec = template.spec.clone().unwrap_or_default();
+    let host_network = spec.host_network == Some(true);
+    let port = conf.read("spark.blockManager.port", Setting::port)?;
+    if let Some(spark) = spec.containers.first_mut() {
+        spark.ports.get_or_insert_default().push(ContainerPort {
+            container_port: port.unwrap_or(7079).into(),
+            ..Default::default()
+        });
+    }
+    let outlines = |containers: Vec<Container>| {
+        let outlines = containers.into_iter().map(|c| container(c, host_network));
+        outlines.collect()
+    };
+    let required = spec.affinity.and_then(|affinity| {
+        (affinity.node_affinity?).required_during_scheduling_ignored_during_execution
+    });
+    let mut annotations = template.metadata.annotations.clone().unwrap_or_default();
+    annotations.retain(|key, _| key == labels::PARTITION || key == labels::NEEDS_SHUFFLE_SERVICE);
+    Ok(Pod {
+        metadata: ObjectMeta {
+            annotations: Some(annotations),
+            ..Default::default()
+        },
+        spec: Some(PodSpec {
+            containers: outlines(spec.containers),
+            init_containers: spec.init_containers.map(outlines),
+            node_selector: spec.node_selector,
+            tolerations: spec.tolerations,
+            affinity: required.map(|required| Affinity {
+                node_affinity: Some(NodeAffinity {
+                    required_during_scheduling_ignored_during_execution: Some(required),
+                    preferred_during_scheduling_ignored_during_execution: None,
+                }),
+                ..Default::default()
+            }),
+            ..Default::default()
+        }),
+        status: None,
+    })
+}
+
+/// Requests default to limits, and on the host's network every port is a host port.
+fn container(container: Container, host_network: bool) -> Container {
+    let resources = container.resources.unwrap_or_default();
+    let lists = [resources.limits, resources.requests].into_iter().flatten();
+    let requests: BTreeMap<_, _> = lists.flatten().collect();
+    let on_host = |port: ContainerPort| {
+        let stated = port.host_port.filter(|&number| number > 0);
+        let number = stated.or(host_network.then_some(port.container_port))?;
+        (number > 0).then_some(ContainerPort {
+            host_port: Some(number),
+            name: None,
+            ..port
+        })
+    };
+    let ports: Vec<_> = (container.ports.into_iter().flatten())
+        .filter_map(on_host)
+        .collect();
+    Container {
+        name: container.name,
+        restart_policy: container.restart_policy,
+        resources: Some(ResourceRequirements {
+            requests: Some(requests),
+            ..Default::default()
+        }),
+        ports: (!ports.is_empty()).then_some(ports),
+        ..Default::default()
+    }
+}
