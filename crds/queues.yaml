@@ -992,6 +992,16 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              autoCreatedQueueCount:
+                description: How many such leaves there are in all.
+                format: int64
+                nullable: true
+                type: integer
+              autoCreatedQueues:
+                description: The first 100, by name, of the leaves that jobs have created below this queue.
+                items:
+                  type: string
+                type: array
               conditions:
                 description: |-
                   Ready says whether the queue is in use. Warning is present while its settings, or its

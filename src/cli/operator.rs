@@ -7,6 +7,7 @@ use anyhow::Context;
 use kube::Client;
 use prometheus::Registry;
 use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 use tracing::info;
 
 use crate::{scheduler, spark, web};
@@ -34,9 +35,22 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let registry = Registry::new();
     let handle = Arc::new(scheduler::Handle::new(options.scheduler));
     let routes = web::routes(Arc::clone(&handle), registry.clone());
-    tokio::select! {
-        result = scheduler::run(client.clone(), Arc::clone(&handle), &registry) => result,
-        result = spark::run(client, handle.clone(), options.spark, &registry) => Ok(result?),
-        result = axum::serve(listener, routes) => result.context("cannot serve HTTP"),
-    }
+    let mut config = kube::Config::infer().await?;
+    config.default_retry = false;
+    let clients = scheduler::Clients {
+        retrying: client.clone(),
+        once: Client::try_from(config)?,
+    };
+
+    // Each has a task of its own, so that none waits while another works.
+    let mut tasks = JoinSet::new();
+    let (queues, metrics) = (Arc::clone(&handle), registry.clone());
+    tasks.spawn(async move { Ok(spark::run(client, queues, options.spark, &metrics).await?) });
+    tasks.spawn(async move { scheduler::run(clients, handle, &registry).await });
+    tasks.spawn(async {
+        axum::serve(listener, routes)
+            .await
+            .context("cannot serve HTTP")
+    });
+    tasks.join_next().await.context("nothing was started")??
 }

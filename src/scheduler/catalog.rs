@@ -1,8 +1,9 @@
 //! The Queues and NodePartitions as declared: the engine's configuration, and their status.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
@@ -13,10 +14,14 @@ use super::writes::{Kind, StatusWrite};
 use crate::api::condition::conditions;
 use crate::api::field::{Invalid, read_spec};
 use crate::api::partition::{NodePartitionSpec, NodePartitionStatus};
-use crate::api::queue::{QueueSpec, QueueStatus};
+use crate::api::queue::{PreemptionSpec, QueueSpec, QueueStatus};
 use crate::engine::{
-    ClusterConfig, Config, Engine, Finding, PartitionConfig, QueueConfig, QueueReport,
+    ClusterConfig, Config, Engine, Finding, PartitionConfig, QueueConfig, QueueReport, ROOT,
 };
+
+/// The finalizer that keeps a deleted queue until its applications have ended. Root never has it,
+/// since root exists whether it is declared or not.
+const DRAIN: &str = "bobbin.dev/drain";
 
 /// A spec, and what it means to the engine.
 pub trait Declaration: Sized {
@@ -55,13 +60,15 @@ impl Declaration for DeclaredPartition {
 }
 
 struct Entry<T> {
-    /// The UID and generation, which change when the spec does.
-    version: (Option<String>, Option<i64>),
-    declared: Result<T, Invalid>,
+    metadata: ObjectMeta,
+    /// Its last valid spec, so that a bad edit doesn't undeclare it.
+    declared: Option<T>,
+    /// What is wrong with its present spec.
+    invalid: Option<Invalid>,
     status: Value,
 }
 
-/// All resources of one kind. A malformed one is kept, to be told so, and is otherwise left out.
+/// All resources of one kind. A malformed one is kept, to be told so.
 pub struct Shelf<T>(BTreeMap<String, Entry<T>>);
 
 impl<T> Default for Shelf<T> {
@@ -71,12 +78,13 @@ impl<T> Default for Shelf<T> {
 }
 
 impl<T: Declaration> Shelf<T> {
-    /// True if a spec has changed, come or gone.
+    /// True if a spec has changed, come or gone, or its deletion has begun.
     pub fn apply(&mut self, change: Change<DynamicObject>) -> bool {
         match change {
             Change::Lost => false,
             Change::Listed(objects) => {
-                self.0.clear();
+                let listed: BTreeSet<String> = objects.iter().map(ResourceExt::name_any).collect();
+                self.0.retain(|name, _| listed.contains(name));
                 for object in objects {
                     self.put(object);
                 }
@@ -89,64 +97,101 @@ impl<T: Declaration> Shelf<T> {
 
     fn put(&mut self, mut object: DynamicObject) -> bool {
         let name = object.name_any();
-        let version = (object.uid(), object.metadata.generation);
-        let status = object
-            .data
-            .get_mut("status")
-            .map(Value::take)
-            .unwrap_or_default();
-        if let Some(entry) = self
-            .0
-            .get_mut(&name)
-            .filter(|entry| entry.version == version)
-        {
-            entry.status = status;
-            return false;
-        }
-        let declared = T::read(&name, &object.data["spec"]);
-        if let Err(error) = &declared {
-            warn!(name, %error, "ignoring an invalid resource");
+        let status = (object.data.get_mut("status").map(Value::take)).unwrap_or_default();
+        let metadata = ObjectMeta {
+            managed_fields: None,
+            annotations: None,
+            ..object.metadata
+        };
+        let old = (self.0.remove(&name)).filter(|old| old.metadata.uid == metadata.uid);
+        let version = |of: &ObjectMeta| (of.generation, of.deletion_timestamp.is_some());
+        let changed = (old.as_ref()).is_none_or(|old| version(&old.metadata) != version(&metadata));
+        let (mut declared, mut invalid) =
+            old.map_or((None, None), |old| (old.declared, old.invalid));
+        if changed {
+            match T::read(&name, &object.data["spec"]) {
+                Ok(valid) => (declared, invalid) = (Some(valid), None),
+                Err(error) => {
+                    warn!(name, %error, "ignoring an invalid spec");
+                    invalid = Some(error);
+                }
+            }
         }
         self.0.insert(
             name,
             Entry {
-                version,
+                metadata,
                 declared,
+                invalid,
                 status,
             },
         );
-        true
+        changed
     }
 
     pub fn get(&self, name: &str) -> Option<&T> {
-        self.0.get(name)?.declared.as_ref().ok()
+        self.0.get(name)?.declared.as_ref()
     }
 
     fn valid(&self) -> impl Iterator<Item = (&String, &T)> {
-        (self.0.iter()).filter_map(|(name, entry)| Some((name, entry.declared.as_ref().ok()?)))
+        (self.0.iter()).filter_map(|(name, entry)| Some((name, entry.declared.as_ref()?)))
     }
 }
 
 impl<T> Entry<T> {
     fn conditions(&self, failure: Option<Finding>, findings: &[Finding]) -> Vec<Condition> {
-        let invalid = self.declared.as_ref().err().map(|error| Finding {
+        let meanwhile = match self.declared {
+            Some(_) => "its last valid spec applies, unless the operator restarts",
+            None => "it counts as not declared",
+        };
+        let invalid = self.invalid.as_ref().map(|error| Finding {
             reason: "InvalidSpec",
-            message: format!("{error}. Until then, it counts as not declared."),
+            message: format!("{error}. Until then, {meanwhile}."),
         });
         let previous: Vec<Condition> =
             serde_json::from_value(self.status["conditions"].clone()).unwrap_or_default();
         conditions(
             invalid.or(failure).as_ref(),
             findings,
-            self.version.1,
+            self.metadata.generation,
             &previous,
         )
     }
 
-    fn write(&self, kind: Kind, name: &str, status: Value) -> Option<StatusWrite> {
-        (status != self.status).then(|| StatusWrite {
+    fn is_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// The patch that makes [`DRAIN`] present exactly while it is `wanted`, if one is needed.
+    fn finalizers(&self, wanted: bool) -> Option<Value> {
+        let present = self.metadata.finalizers.iter().flatten();
+        let (ours, mut list): (Vec<&str>, Vec<&str>) =
+            present.map(String::as_str).partition(|name| *name == DRAIN);
+        // The API server adds none to an object that is being deleted.
+        let needed = if ours.is_empty() {
+            wanted && !self.is_deleted()
+        } else {
+            !wanted
+        };
+        list.extend(wanted.then_some(DRAIN));
+        let version = &self.metadata.resource_version;
+        needed.then(|| json!({"metadata": {"resourceVersion": version, "finalizers": list}}))
+    }
+
+    fn write(
+        &self,
+        kind: Kind,
+        name: &str,
+        status: Value,
+        finalizers: Option<Value>,
+    ) -> Option<StatusWrite> {
+        let status = Some(status).filter(|status| *status != self.status);
+        (status.is_some() || finalizers.is_some()).then(|| StatusWrite {
             kind,
             name: name.to_owned(),
+            uid: self.metadata.uid.as_deref().unwrap_or_default().into(),
+            generation: self.metadata.generation,
+            finalizers,
             status,
         })
     }
@@ -169,7 +214,11 @@ impl Catalog {
             queues: self
                 .queues
                 .valid()
-                .map(|(name, q)| (name.clone(), q.config.clone()))
+                .map(|(name, queue)| {
+                    let mut config = queue.config.clone();
+                    config.stopped |= name != ROOT && self.queues.0[name].is_deleted();
+                    (name.clone(), config)
+                })
                 .collect(),
             partitions: self
                 .partitions
@@ -179,8 +228,38 @@ impl Catalog {
         }
     }
 
-    /// A write for each resource whose status is not what it should be.
+    /// The most that an evicted pod gets to shut down.
+    pub fn termination_grace(&self) -> Duration {
+        let stated = || {
+            self.queues
+                .get(ROOT)?
+                .spec
+                .cluster
+                .as_ref()?
+                .preemption
+                .clone()
+        };
+        let spec: PreemptionSpec = stated().unwrap_or_default();
+        // A spec that is in use has been translated, which checks this field.
+        spec.termination_grace().unwrap_or_default()
+    }
+
+    /// The auto-created leaves, by the declared queue that they were created under.
+    fn offspring<'a>(&self, reports: &'a [QueueReport]) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
+        let mut offspring: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for report in reports.iter().filter(|r| r.automatic && r.leaf) {
+            let mut above =
+                std::iter::successors(Some(&*report.path), |p| Some(p.rsplit_once('.')?.0));
+            if let Some(parent) = above.find(|path| self.queues.get(path).is_some()) {
+                offspring.entry(parent).or_default().insert(&*report.path);
+            }
+        }
+        offspring
+    }
+
+    /// A write for each resource whose status or finalizer is not what it should be.
     pub fn stale_statuses(&self, engine: &Engine, reports: &[QueueReport]) -> Vec<StatusWrite> {
+        let offspring = self.offspring(reports);
         // A remnant may have the path of a queue that has since become a parent.
         let reports: BTreeMap<&str, &QueueReport> =
             reports.iter().rev().map(|r| (&*r.path, r)).collect();
@@ -192,11 +271,15 @@ impl Catalog {
                     "There is no valid Queue {missing}, so this one takes no jobs. Create it."
                 ),
             });
-            let status = QueueStatus {
+            let mut status = QueueStatus {
                 conditions: entry.conditions(orphaned, report.map_or(&[], |r| &r.findings)),
                 ..report.map(QueueStatus::from).unwrap_or_default()
             };
-            entry.write(Kind::Queue, name, json!(status))
+            if let Some(paths) = offspring.get(name.as_str()) {
+                status.list_auto_created(paths.iter().copied());
+            }
+            let busy = name != ROOT && report.is_some_and(QueueReport::is_busy);
+            entry.write(Kind::Queue, name, json!(status), entry.finalizers(busy))
         });
         let reports = engine.partition_reports();
         let partitions = self.partitions.0.iter().filter_map(|(name, entry)| {
@@ -205,7 +288,7 @@ impl Catalog {
                 conditions: entry.conditions(None, report.map_or(&[], |r| &r.findings)),
                 ..report.map(NodePartitionStatus::from).unwrap_or_default()
             };
-            entry.write(Kind::NodePartition, name, json!(status))
+            entry.write(Kind::NodePartition, name, json!(status), None)
         });
         partitions.chain(queues).collect()
     }

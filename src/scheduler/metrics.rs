@@ -5,31 +5,40 @@ use std::collections::BTreeMap;
 use prometheus::{GaugeVec, IntCounterVec, IntGaugeVec, Opts, Registry};
 
 use super::writes::Error;
-use crate::engine::{CPU, QueueReport};
+use crate::engine::{CPU, Cause, QueueReport};
 
 pub struct Metrics {
     writes: IntCounterVec,
+    evictions: IntCounterVec,
     waiting: IntGaugeVec,
-    /// Guaranteed, maximum, used and pending.
+    /// Guaranteed, maximum, used, reserved and pending.
     queues: Vec<GaugeVec>,
 }
 
 impl Metrics {
     pub fn new(registry: &Registry) -> prometheus::Result<Self> {
-        let help =
-            "Writes to the API server, by kind (binding, reason, status, event) and outcome.";
+        let help = "Writes to the API server, by kind (binding, eviction, reason, status, event) and outcome.";
         let writes = IntCounterVec::new(
             Opts::new("bobbin_scheduler_writes_total", help),
             &["kind", "outcome"],
         )?;
         registry.register(Box::new(writes.clone()))?;
         writes.with_label_values(&["binding", "ok"]).reset();
+        let help = "Pods picked for eviction, by reason and outcome (evicted, refused, observed).";
+        let evictions = IntCounterVec::new(
+            Opts::new("bobbin_evictions_total", help),
+            &["reason", "outcome"],
+        )?;
+        registry.register(Box::new(evictions.clone()))?;
+        evictions
+            .with_label_values(&["Preempted", "evicted"])
+            .reset();
         let waiting = IntGaugeVec::new(
             Opts::new("bobbin_waiting_pods", "Pods that wait, by reason."),
             &["reason"],
         )?;
         registry.register(Box::new(waiting.clone()))?;
-        let queues = ["guaranteed", "maximum", "used", "pending"].map(|what| {
+        let queues = ["guaranteed", "maximum", "used", "reserved", "pending"].map(|what| {
             let help =
                 format!("The queue's {what} amount of a resource, in bytes, cores or devices.");
             let opts = Opts::new(format!("bobbin_queue_{what}"), help);
@@ -40,6 +49,7 @@ impl Metrics {
         let queues = queues.into_iter().collect::<prometheus::Result<_>>()?;
         Ok(Self {
             writes,
+            evictions,
             waiting,
             queues,
         })
@@ -53,6 +63,12 @@ impl Metrics {
             Err(Error::Uncertain(_)) => "error",
         };
         self.writes.with_label_values(&[kind, outcome]).inc();
+    }
+
+    pub fn evicted(&self, cause: &Cause, outcome: &str) {
+        self.evictions
+            .with_label_values(&[cause.code(), outcome])
+            .inc();
     }
 
     pub fn set_waiting(&self, counts: &BTreeMap<&'static str, i64>) {
@@ -72,6 +88,7 @@ impl Metrics {
                     &usage.guaranteed,
                     &usage.maximum,
                     &usage.used,
+                    &usage.reserved,
                     &usage.pending,
                 ];
                 for (gauge, amounts) in self.queues.iter().zip(amounts) {

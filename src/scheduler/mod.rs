@@ -1,4 +1,4 @@
-//! The scheduler: watches become engine events, and decisions become binds, reasons and status.
+//! The scheduler: watches become engine events, and decisions become binds, evictions, reasons and status.
 //!
 //! The API server is the only store. One task owns the loop in `cycle`; watches and requests run
 //! beside it, and it never waits for either.
@@ -6,6 +6,7 @@
 mod catalog;
 mod cycle;
 mod directory;
+mod drivers;
 mod metrics;
 mod pods;
 mod state;
@@ -38,6 +39,13 @@ pub struct Options {
     pub shuffle_service_namespace: Option<String>,
 }
 
+/// Two clients of one cluster.
+pub struct Clients {
+    pub retrying: Client,
+    /// Sends each request once. kube would retry a disruption budget's 429 for minutes.
+    pub once: Client,
+}
+
 /// The scheduler's state, for those who ask it questions.
 pub struct Handle {
     state: Mutex<State>,
@@ -64,8 +72,9 @@ impl Handle {
 }
 
 /// Schedules for ever.
-pub async fn run(client: Client, handle: Arc<Handle>, registry: &Registry) -> anyhow::Result<()> {
+pub async fn run(clients: Clients, handle: Arc<Handle>, registry: &Registry) -> anyhow::Result<()> {
     let metrics = metrics::Metrics::new(registry)?;
+    let client = clients.retrying.clone();
     let (sender, events) = mpsc::channel(BACKLOG);
     let all = |resource| Api::all_with(client.clone(), &resource);
     let mut tasks = JoinSet::new();
@@ -99,7 +108,7 @@ pub async fn run(client: Client, handle: Arc<Handle>, registry: &Registry) -> an
         |change| Event::Partition(change.into()),
         sender,
     ));
-    tasks.spawn(cycle::Cycle::new(client, metrics).run(handle, events));
+    tasks.spawn(cycle::Cycle::new(clients, metrics).run(handle, events));
     tasks.join_next().await.transpose()?;
     anyhow::bail!("the scheduler stopped")
 }

@@ -77,6 +77,7 @@ impl State {
             self.engine.configure(self.catalog.config());
         }
         if self.is_synced() {
+            self.ledger.resume(&mut self.engine);
             self.engine.settle();
         }
     }

@@ -1,8 +1,10 @@
 //! Watches, decoded off the scheduler's own task.
 
 use std::fmt::Debug;
+use std::future::ready;
+use std::pin::pin;
 
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Resource};
@@ -30,23 +32,30 @@ pub async fn follow<K, T, M>(
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
     let path = api.resource_url().to_owned();
-    let mut events = watcher::watcher(api, watcher::Config::default())
-        .default_backoff()
-        .boxed();
-    let mut listed = Vec::new();
-    while let Some(event) = events.next().await {
-        let change = match event {
-            Ok(Event::Init) => {
+    let (mut listed, mut complete) = (Vec::new(), false);
+    let changes = watcher::watcher(api, watcher::Config::default()).try_filter_map(move |event| {
+        ready(Ok(match event {
+            Event::Init => {
                 listed.clear();
-                Change::Lost
+                std::mem::take(&mut complete).then_some(Change::Lost)
             }
-            Ok(Event::InitApply(object)) => {
+            Event::InitApply(object) => {
                 listed.push(reduce(object));
-                continue;
+                None
             }
-            Ok(Event::InitDone) => Change::Listed(std::mem::take(&mut listed)),
-            Ok(Event::Apply(object)) => Change::Applied(reduce(object)),
-            Ok(Event::Delete(object)) => Change::Deleted(reduce(object)),
+            Event::InitDone => {
+                complete = true;
+                Some(Change::Listed(std::mem::take(&mut listed)))
+            }
+            Event::Apply(object) => Some(Change::Applied(reduce(object))),
+            Event::Delete(object) => Some(Change::Deleted(reduce(object))),
+        }))
+    });
+    // After the filter, since every attempt to list starts with an event, which would reset it.
+    let mut changes = pin!(changes.default_backoff());
+    while let Some(change) = changes.next().await {
+        let change = match change {
+            Ok(change) => change,
             Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
                 if status.code == 404 =>
             {

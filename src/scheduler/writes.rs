@@ -10,10 +10,11 @@ use kube::{Client, Resource};
 use serde_json::{Value, json};
 
 use crate::api::condition::now;
-use crate::api::labels::SCHEDULER;
+use crate::api::labels::{EVICTED, SCHEDULER};
 use crate::api::partition::NodePartition;
-use crate::api::pod::{Uid, Verdict};
+use crate::api::pod::{PodFacts, Uid};
 use crate::api::queue::Queue;
+use crate::engine::Cause;
 
 /// Longer than the API server gives a request, so that one that we give up on is over.
 const TIMEOUT: Duration = Duration::from_secs(70);
@@ -40,7 +41,33 @@ pub struct ReasonWrite {
     /// The write fails unless the pod is still at this version, so it can never follow the bind.
     pub version: String,
     pub first: bool,
-    pub verdict: Arc<Verdict>,
+    pub notice: Arc<Notice>,
+}
+
+/// Why a pod waits, and the node that it has been promised.
+#[derive(Debug)]
+pub struct Notice {
+    pub reason: &'static str,
+    pub message: String,
+    pub node: Option<Arc<str>>,
+}
+
+#[derive(Debug)]
+pub struct Evict {
+    pub pod: PodRef,
+    pub grace: Duration,
+    pub cause: Cause,
+    pub message: String,
+    /// Its job fails with it, so the pod is first given a condition that says why.
+    pub ends_job: bool,
+}
+
+#[derive(Debug)]
+pub struct PodEvent {
+    pub pod: PodRef,
+    severity: &'static str,
+    reason: &'static str,
+    message: String,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +80,11 @@ pub enum Kind {
 pub struct StatusWrite {
     pub kind: Kind,
     pub name: String,
-    pub status: Value,
+    pub uid: Uid,
+    pub generation: Option<i64>,
+    /// A merge patch that sets its finalizers, to be sent first.
+    pub finalizers: Option<Value>,
+    pub status: Option<Value>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -78,6 +109,7 @@ async fn send(
         Ok(Ok(_)) => Ok(()),
         Ok(Err(kube::Error::Api(status))) => Err(match status.code {
             404 | 409 => Error::Outdated(status.message),
+            429 if is_for_budget(&status) => Error::Refused(status.message),
             408 | 429 => Error::Uncertain(status.message),
             400..500 => Error::Refused(status.message),
             _ => Error::Uncertain(status.message),
@@ -87,30 +119,121 @@ async fn send(
     }
 }
 
+/// A disruption budget refuses with the code that otherwise means a busy server.
+fn is_for_budget(status: &kube::core::Status) -> bool {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    causes.any(|cause| cause.reason == "DisruptionBudget")
+}
+
+impl From<&PodFacts> for PodRef {
+    fn from(facts: &PodFacts) -> Self {
+        Self {
+            uid: Arc::clone(&facts.uid),
+            namespace: facts.namespace.clone(),
+            name: facts.name.clone(),
+        }
+    }
+}
+
 impl PodRef {
     fn collection(&self, resource: &str) -> Request {
         Request::new(format!("/api/v1/namespaces/{}/{resource}", self.namespace))
     }
 
-    pub async fn event(&self, client: &Client, reason: &str, message: &str) -> Result<(), Error> {
-        let event = json!({
-            "metadata": {"generateName": format!("{SCHEDULER}-")},
-            "involvedObject": {
-                "apiVersion": "v1", "kind": "Pod",
-                "namespace": self.namespace, "name": self.name, "uid": self.uid,
-            },
-            "type": "Normal", "reason": reason, "message": message,
-            "source": {"component": SCHEDULER},
-            "firstTimestamp": now(), "lastTimestamp": now(), "count": 1,
-        });
-        let request = self
-            .collection("events")
-            .create(&PostParams::default(), event.to_string().into());
+    pub fn normal(&self, reason: &'static str, message: String) -> PodEvent {
+        PodEvent {
+            pod: self.clone(),
+            severity: "Normal",
+            reason,
+            message,
+        }
+    }
+
+    pub fn warning(&self, reason: &'static str, message: String) -> PodEvent {
+        PodEvent {
+            severity: "Warning",
+            ..self.normal(reason, message)
+        }
+    }
+
+    async fn patch_status(&self, client: &Client, patch: Value) -> Result<(), Error> {
+        let (pods, patch) = (self.collection("pods"), Patch::Strategic(patch));
+        let request = pods.patch_subresource("status", &self.name, &PatchParams::default(), &patch);
+        send(client, request).await
+    }
+
+    async fn post(&self, client: &Client, subresource: &str, body: Value) -> Result<(), Error> {
+        let (pods, body) = (self.collection("pods"), body.to_string().into_bytes());
+        let request =
+            pods.create_subresource(subresource, &self.name, &PostParams::default(), body);
         send(client, request).await
     }
 }
 
+impl PodEvent {
+    pub async fn send(&self, client: &Client) -> Result<(), Error> {
+        let event = json!({
+            "metadata": {"generateName": format!("{SCHEDULER}-")},
+            "involvedObject": {
+                "apiVersion": "v1", "kind": "Pod",
+                "namespace": self.pod.namespace, "name": self.pod.name, "uid": self.pod.uid,
+            },
+            "type": self.severity, "reason": self.reason, "message": self.message,
+            "source": {"component": SCHEDULER},
+            "firstTimestamp": now(), "lastTimestamp": now(), "count": 1,
+        });
+        let events = self.pod.collection("events");
+        send(
+            client,
+            events.create(&PostParams::default(), event.to_string().into()),
+        )
+        .await
+    }
+}
+
+impl Evict {
+    pub async fn send(&self, client: &Client) -> Result<(), Error> {
+        if self.ends_job {
+            self.mark(client, "True").await?;
+        }
+        // Zero would remove the pod, and free its room, before its containers have stopped.
+        let grace = self.grace.as_secs().max(1);
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": self.pod.name, "namespace": self.pod.namespace},
+            "deleteOptions": {"gracePeriodSeconds": grace, "preconditions": {"uid": self.pod.uid}},
+        });
+        let result = self.pod.post(client, "eviction", eviction).await;
+        // A driver that stays must not have a later failure put down to this.
+        if self.ends_job
+            && matches!(
+                (&self.cause, &result),
+                (Cause::Preempted { .. }, Err(Error::Refused(_)))
+            )
+        {
+            self.mark(client, "False").await?;
+        }
+        result
+    }
+
+    async fn mark(&self, client: &Client, status: &str) -> Result<(), Error> {
+        let patch = json!({
+            "metadata": {"uid": self.pod.uid},
+            "status": {"conditions": [{
+                "type": EVICTED, "status": status, "lastTransitionTime": now(),
+                "reason": self.cause.code(), "message": self.message,
+            }]},
+        });
+        self.pod.patch_status(client, patch).await
+    }
+}
+
 impl Bind {
+    pub fn event(&self) -> Option<PodEvent> {
+        Some(self.pod.normal("PartitionChosen", self.redirect.clone()?))
+    }
+
     pub async fn send(&self, client: &Client) -> Result<(), Error> {
         let binding = json!({
             "apiVersion": "v1",
@@ -118,14 +241,7 @@ impl Bind {
             "metadata": {"name": self.pod.name, "uid": self.pod.uid, "annotations": self.annotations},
             "target": {"kind": "Node", "name": self.node},
         });
-        let (pods, params) = (self.pod.collection("pods"), PostParams::default());
-        let request = pods.create_subresource(
-            "binding",
-            &self.pod.name,
-            &params,
-            binding.to_string().into_bytes(),
-        );
-        send(client, request).await
+        self.pod.post(client, "binding", binding).await
     }
 }
 
@@ -134,22 +250,17 @@ impl ReasonWrite {
         let mut condition = json!({
             "type": "PodScheduled",
             "status": "False",
-            "reason": self.verdict.reason,
-            "message": self.verdict.message,
+            "reason": self.notice.reason,
+            "message": self.notice.message,
         });
         if self.first {
             condition["lastTransitionTime"] = json!(now());
         }
-        let patch = Patch::Strategic(json!({
+        let patch = json!({
             "metadata": {"resourceVersion": self.version},
-            "status": {"conditions": [condition]},
-        }));
-        let pods = self.pod.collection("pods");
-        send(
-            client,
-            pods.patch_subresource("status", &self.pod.name, &PatchParams::default(), &patch),
-        )
-        .await
+            "status": {"conditions": [condition], "nominatedNodeName": self.notice.node},
+        });
+        self.pod.patch_status(client, patch).await
     }
 }
 
@@ -159,16 +270,27 @@ impl StatusWrite {
             Kind::Queue => Queue::url_path(&(), None),
             Kind::NodePartition => NodePartition::url_path(&(), None),
         };
-        // Server-side apply answers 500 for one mistyped spec, which would pause all other notes.
-        let patch = json!([{"op": "add", "path": "/status", "value": self.status}]);
-        let url = format!("{path}/{}/status?fieldManager={SCHEDULER}", self.name);
-        let request = http::Request::patch(url)
-            .header(http::header::CONTENT_TYPE, "application/json-patch+json")
-            .body(patch.to_string().into_bytes());
-        send(
-            client,
-            request.map_err(kube::core::request::Error::BuildRequest),
-        )
-        .await
+        let patch = async |part: &str, format: &str, patch: &Value| {
+            let url = format!("{path}/{}{part}?fieldManager={SCHEDULER}", self.name);
+            let request = http::Request::patch(url)
+                .header(http::header::CONTENT_TYPE, format)
+                .body(patch.to_string().into_bytes());
+            send(
+                client,
+                request.map_err(kube::core::request::Error::BuildRequest),
+            )
+            .await
+        };
+        // The status is written even if the finalizers can't be.
+        let mut result = Ok(());
+        if let Some(finalizers) = &self.finalizers {
+            result = patch("", "application/merge-patch+json", finalizers).await;
+        }
+        if let Some(status) = &self.status {
+            // Server-side apply answers 500 for one mistyped spec, which would pause all other notes.
+            let change = json!([{"op": "add", "path": "/status", "value": status}]);
+            patch("/status", "application/json-patch+json", &change).await?;
+        }
+        result
     }
 }

@@ -17,7 +17,7 @@ rules:
     resources: [namespaces, nodes, pods]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [events, pods/binding]
+    resources: [events, pods/binding, pods/eviction]
     verbs: [create]
   - apiGroups: [""]
     resources: [pods/status]
@@ -27,6 +27,10 @@ rules:
     verbs: [list, watch]
   - apiGroups: [bobbin.dev]
     resources: [nodepartitions/status, queues/status, sparkapplications/status]
+    verbs: [patch]
+  # For the finalizer that lets a deleted queue drain.
+  - apiGroups: [bobbin.dev]
+    resources: [queues]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -2,6 +2,7 @@
 
 mod needs;
 pub mod record;
+mod stake;
 mod view;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use super::{field, labels};
 use crate::engine::{AppSpec, Demand, Gang, Record};
 pub use needs::Aversion;
+pub use stake::{SparkPart, Stake};
 pub use view::{ConditionView, PodView, ResourceList, slim_metadata};
 
 /// The longest name of a queue, user, partition or application that a pod may state, in bytes.
@@ -31,6 +33,8 @@ pub struct PodFacts {
     pub demand: Demand,
     /// Present on the pods that name Bobbin as their scheduler.
     pub claim: Option<Claim>,
+    /// Present beside `claim`.
+    pub stake: Option<Stake>,
     /// Present on a bound pod of ours that we bound.
     pub record: Option<Box<Record>>,
     /// Present on an unbound pod of ours.
@@ -65,6 +69,8 @@ pub struct Wait {
     pub obstacle: Option<Verdict>,
     /// The reason in its `PodScheduled` condition.
     pub shown: Option<String>,
+    /// Its `status.nominatedNodeName`.
+    pub nominated: Option<String>,
 }
 
 /// Why a pod waits, as its condition gives it.
@@ -88,6 +94,13 @@ pub fn groups(text: &str) -> Vec<String> {
 impl PodView {
     fn label(&self, key: &str) -> Option<&str> {
         Some(self.metadata.labels.as_ref()?.get(key)?)
+    }
+
+    fn scheduled(&self) -> Option<&ConditionView> {
+        self.status
+            .conditions
+            .iter()
+            .find(|c| c.kind == "PodScheduled")
     }
 
     /// An annotation comes first, since it can hold what a label can't.
@@ -249,20 +262,18 @@ impl PodView {
             ..self.demand(ours && node.is_none())
         };
         let claim = ours.then(|| self.claim(&namespace, &uid, executor));
+        let stake = ours.then(|| self.stake(driver));
         let serves_shuffle = self.label(labels::COMPONENT) == Some(labels::SHUFFLE_COMPONENT)
             && life == Life::Alive
             && self.status.conditions.iter().any(ConditionView::is_ready);
         let aversions = self.aversions(&namespace);
         let wait = (ours && node.is_none()).then(|| {
-            let scheduled = self
-                .status
-                .conditions
-                .iter()
-                .find(|c| c.kind == "PodScheduled");
             Box::new(Wait {
                 gated: !self.spec.scheduling_gates.is_empty(),
                 obstacle: self.obstacle(),
-                shown: scheduled.map(|condition| condition.reason.clone()),
+                shown: self.scheduled().map(|condition| condition.reason.clone()),
+                nominated: Some(self.status.nominated_node_name.clone())
+                    .filter(|node| !node.is_empty()),
                 version: self.metadata.resource_version.take().unwrap_or_default(),
                 labels: self.metadata.labels.take().unwrap_or_default(),
             })
@@ -276,6 +287,7 @@ impl PodView {
             node,
             demand,
             claim,
+            stake,
             wait,
             aversions,
             serves_shuffle,

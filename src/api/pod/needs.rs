@@ -14,6 +14,8 @@ pub struct Aversion {
     /// `None` may be any.
     namespaces: Option<Vec<String>>,
     selector: Vec<Requirement>,
+    /// Near means on its node, rather than in some wider domain.
+    pub node_only: bool,
 }
 
 impl Aversion {
@@ -132,6 +134,7 @@ impl PodView {
         let aversion = |term: &PodAffinityTerm| {
             let listed = term.namespaces.clone().filter(|listed| !listed.is_empty());
             Some(Aversion {
+                node_only: term.topology_key == "kubernetes.io/hostname",
                 namespaces: (term.namespace_selector.is_none())
                     .then(|| listed.unwrap_or_else(|| vec![namespace.to_owned()])),
                 selector: selector::labels(term.label_selector.as_ref()?).ok()?,

@@ -36,6 +36,7 @@ pub(super) struct Spec {
     pub scheduling_gates: Vec<IgnoredAny>,
     pub resource_claims: Vec<IgnoredAny>,
     pub volumes: Vec<Volume>,
+    pub termination_grace_period_seconds: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -70,6 +71,9 @@ pub(super) struct Volume {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Status {
     pub phase: String,
+    pub nominated_node_name: String,
+    #[serde(rename = "podIP")]
+    pub pod_ip: String,
     pub conditions: Vec<ConditionView>,
     #[serde(rename = "containerStatuses")]
     pub containers: Vec<ContainerStatus>,
@@ -92,6 +96,8 @@ pub struct ConditionView {
     pub kind: String,
     pub status: String,
     pub reason: String,
+    #[serde(rename = "lastTransitionTime")]
+    pub since: Option<Time>,
 }
 
 impl ConditionView {

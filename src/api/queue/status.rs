@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::api::quantity::{self, format_all};
 use crate::engine::{Amounts, MEMORY, QueueReport, QueueUsage};
 
+/// How many auto-created queues one status names.
+const MAX_LISTED: usize = 100;
+
 /// The queue's accounts, which include those of the queues below it. They may lag by a second.
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,6 +37,20 @@ pub struct QueueStatus {
     #[schemars(with = "Option<i64>")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_applications: Option<usize>,
+    /// The first 100, by name, of the leaves that jobs have created below this queue.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub auto_created_queues: Vec<String>,
+    /// How many such leaves there are in all.
+    #[schemars(with = "Option<i64>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto_created_queue_count: Option<usize>,
+}
+
+impl QueueStatus {
+    pub fn list_auto_created<'a>(&mut self, paths: impl ExactSizeIterator<Item = &'a str>) {
+        self.auto_created_queue_count = Some(paths.len());
+        self.auto_created_queues = paths.take(MAX_LISTED).map(str::to_owned).collect();
+    }
 }
 
 /// Each is a map from resource name to quantity.
@@ -84,7 +101,6 @@ impl From<&QueueReport> for QueueStatus {
             quantity::format(MEMORY, each.fold(0, i64::saturating_add))
         };
         Self {
-            conditions: Vec::new(),
             state: Some(format!("{:?}", report.state)),
             partitions: partitions.collect(),
             memory: Some(MemorySummary {
@@ -94,6 +110,7 @@ impl From<&QueueReport> for QueueStatus {
             }),
             active_applications: Some(report.active_apps),
             waiting_applications: Some(report.waiting_apps),
+            ..Self::default()
         }
     }
 }

@@ -67,10 +67,11 @@ impl Ledger {
         self.retries.first().map(|(due, _)| *due)
     }
 
-    /// Puts refused pods back in line, and returns the binds to send again.
-    pub fn retry(&mut self, engine: &mut Engine, now: Instant) -> Vec<Arc<Bind>> {
+    /// Puts refused pods back in line, and returns up to `most` binds to send again.
+    pub fn retry(&mut self, engine: &mut Engine, now: Instant, most: usize) -> Vec<Arc<Bind>> {
         let mut binds = Vec::new();
-        while self.next_retry().is_some_and(|due| due <= now)
+        while binds.len() < most
+            && self.next_retry().is_some_and(|due| due <= now)
             && let Some((_, uid)) = self.retries.pop_first()
         {
             if let Some(waiting) = self.waiting_mut(&uid) {

@@ -9,8 +9,11 @@
 //! A pod is charged when it is placed, and refunded only once its bind is known to have failed.
 
 mod binds;
+mod influence;
+mod owners;
 mod reasons;
 mod tally;
+mod victims;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,15 +24,16 @@ use slotmap::SecondaryMap;
 
 use super::watch::Change;
 use super::writes::{Bind, PodRef};
-use crate::api::pod::{
-    Aversion, Claim, Life, PodFacts, UNSUPPORTED_CONSTRAINT, Uid, Verdict, Wait,
-};
-use crate::engine::{ContainerId, Demand, Engine, Owner};
+use crate::api::pod::{Aversion, Claim, Life, PodFacts, Stake, Uid, Verdict, Wait};
+use crate::engine::{ContainerId, Demand, Engine, Operator, Requirement, Subject, Time};
+use influence::Influence;
 use tally::Tally;
 
 struct Pod {
     life: Life,
     container: Option<ContainerId>,
+    /// Present if it names Bobbin as its scheduler.
+    ours: Option<Box<Ours>>,
     /// The name of the application whose driver it is.
     drives: Option<Box<str>>,
     /// The pod whose end we must pass on, since it is not the driver of this one's application.
@@ -45,6 +49,8 @@ struct Waiting {
     claim: Claim,
     demand: Demand,
     wait: Wait,
+    /// The nodes that the engine was told to keep it off, for other pods' sake.
+    barred: Vec<String>,
     bind: Option<Arc<Bind>>,
     /// How often its bind has failed in a row, and how it last did.
     failures: u32,
@@ -53,10 +59,9 @@ struct Waiting {
     resting: bool,
 }
 
-#[derive(PartialEq)]
-struct Influence {
-    serves_shuffle_on: Option<String>,
-    aversions: Vec<Aversion>,
+struct Ours {
+    pod: PodRef,
+    stake: Stake,
 }
 
 #[derive(Default)]
@@ -64,6 +69,8 @@ pub struct Ledger {
     /// Only the shuffle pods of this namespace count, if it is set.
     shuffle_namespace: Option<String>,
     pods: FxHashMap<Uid, Pod>,
+    /// The pod behind each container.
+    containers: SecondaryMap<ContainerId, Uid>,
     /// The pods behind pending containers, and those being bound.
     submitted: SecondaryMap<ContainerId, Uid>,
     /// Waiting pods whose reason is ours to give rather than the engine's.
@@ -72,8 +79,11 @@ pub struct Ledger {
     /// Drivers that have ended but still exist, by application, for executors that name no owner.
     ended_drivers: FxHashMap<Box<str>, Uid>,
     shuffle_nodes: Tally<String>,
-    aversions: Tally<Aversion>,
+    /// Each with its sources.
+    aversions: FxHashMap<Aversion, Tally<String>>,
     retries: BTreeSet<(Instant, Uid)>,
+    /// Drivers that were found on a node, with when they were bound, until `resume`.
+    found_drivers: Vec<(ContainerId, Time)>,
 }
 
 impl Ledger {
@@ -119,16 +129,28 @@ impl Ledger {
         }
     }
 
+    /// Gives the engine back what a restart took from it. Call it once everything is listed.
+    pub fn resume(&mut self, engine: &mut Engine) {
+        for (driver, bound_at) in self.found_drivers.drain(..) {
+            engine.keep_room_for(driver, bound_at);
+        }
+    }
+
     fn observe(&mut self, engine: &mut Engine, mut facts: PodFacts) {
         let uid = Arc::clone(&facts.uid);
         let new = !self.pods.contains_key(&uid);
         let pod = self.pods.entry(Arc::clone(&uid)).or_insert(Pod {
             life: Life::Alive,
             container: None,
+            ours: None,
             drives: None,
             outside_owner: None,
             waiting: None,
             influence: None,
+        });
+        pod.ours = facts.stake.clone().map(|stake| {
+            let pod = PodRef::from(&facts);
+            Box::new(Ours { pod, stake })
         });
         if new || pod.waiting.is_some() {
             let name = facts.record.as_ref().map(|record| &record.app);
@@ -159,6 +181,9 @@ impl Ledger {
             (Some(_), _) => {
                 self.observe_bound(engine, &facts);
                 if life == Life::Terminating {
+                    if let Some(container) = self.pods.get(&uid).and_then(|pod| pod.container) {
+                        engine.set_leaving(container);
+                    }
                     self.end(engine, &uid, life);
                 }
             }
@@ -166,6 +191,7 @@ impl Ledger {
     }
 
     fn observe_waiting(&mut self, engine: &mut Engine, facts: PodFacts) {
+        let named = PodRef::from(&facts);
         let uid = facts.uid;
         let (Some(pod), Some(claim), Some(wait)) =
             (self.pods.get_mut(&uid), facts.claim, facts.wait)
@@ -185,11 +211,8 @@ impl Ledger {
             None if pod.container.is_some() => {}
             None => {
                 pod.waiting = Some(Box::new(Waiting {
-                    pod: PodRef {
-                        uid: Arc::clone(&uid),
-                        namespace: facts.namespace,
-                        name: facts.name,
-                    },
+                    pod: named,
+                    barred: Vec::new(),
                     claim,
                     demand: facts.demand,
                     wait: *wait,
@@ -218,26 +241,28 @@ impl Ledger {
         if waiting.wait.gated || waiting.resting || self.obstacle(waiting).is_some() {
             self.take_out(engine, uid);
             self.held.insert(Arc::clone(uid));
-        } else if pod.container.is_none() {
-            let (owner, outside) = self.owner_of(&waiting.claim);
-            let container = engine.submit(&waiting.claim.app, &waiting.demand, owner);
-            self.submitted.insert(container, Arc::clone(uid));
-            self.held.remove(uid);
-            self.link(uid, container, outside);
+            return;
         }
-    }
-
-    fn obstacle(&self, waiting: &Waiting) -> Option<Verdict> {
-        let repels =
-            |aversion: &Aversion| aversion.covers(&waiting.pod.namespace, &waiting.wait.labels);
-        waiting.wait.obstacle.clone().or_else(|| {
-            self.aversions.keys().any(repels).then(|| Verdict {
-                reason: UNSUPPORTED_CONSTRAINT,
-                message: "A running pod's required podAntiAffinity selects this one, which Bobbin \
-                          can't honour. Change this pod's labels, or use another scheduler."
-                    .to_owned(),
-            })
-        })
+        let barred = self.barred_nodes(waiting);
+        if pod.container.is_some() && barred == waiting.barred {
+            return;
+        }
+        let (claim, mut demand) = (waiting.claim.clone(), waiting.demand.clone());
+        if !barred.is_empty() {
+            demand.filter.selector.push(Requirement {
+                subject: Subject::Name,
+                operator: Operator::NotIn(barred.clone()),
+            });
+        }
+        self.take_out(engine, uid);
+        let (owner, outside) = self.owner_of(&claim);
+        let container = engine.submit(&claim.app, &demand, owner);
+        self.submitted.insert(container, Arc::clone(uid));
+        self.held.remove(uid);
+        self.link(uid, container, outside);
+        if let Some(waiting) = self.waiting_mut(uid) {
+            waiting.barred = barred;
+        }
     }
 
     fn observe_bound(&mut self, engine: &mut Engine, facts: &PodFacts) {
@@ -270,28 +295,11 @@ impl Ledger {
         } else {
             (engine.occupy(node, &facts.demand), None)
         };
-        self.link(&facts.uid, container, outside);
-    }
-
-    /// An executor's owner as the engine sees it, and that pod if the engine won't see it end.
-    fn owner_of(&self, claim: &Claim) -> (Owner, Option<Uid>) {
-        let Some(uid) = &claim.owner else {
-            let ended = claim.executor && self.ended_drivers.contains_key(claim.app.name.as_str());
-            return (if ended { Owner::Ended } else { Owner::Unknown }, None);
-        };
-        let Some(owner) = self.pods.get(uid).filter(|owner| owner.life == Life::Alive) else {
-            return (Owner::Ended, None);
-        };
-        let namespace = |app: &str| {
-            app.split_once('/')
-                .map(|(namespace, _)| namespace.to_owned())
-        };
-        match (&owner.drives, owner.container) {
-            (Some(app), Some(driver)) if namespace(app) == namespace(&claim.app.name) => {
-                (Owner::Driver(driver), None)
-            }
-            _ => (Owner::Unknown, Some(Arc::clone(uid))),
+        let bound_at = facts.stake.as_ref().and_then(|stake| stake.bound_at);
+        if let Some(bound_at) = bound_at.filter(|_| facts.demand.gang.is_some()) {
+            self.found_drivers.push((container, bound_at));
         }
+        self.link(&facts.uid, container, outside);
     }
 
     fn link(&mut self, uid: &Uid, container: ContainerId, outside_owner: Option<Uid>) {
@@ -302,6 +310,7 @@ impl Ledger {
                 .insert(Arc::clone(uid));
         }
         if let Some(pod) = self.pods.get_mut(uid) {
+            self.containers.insert(container, Arc::clone(uid));
             pod.container = Some(container);
             pod.outside_owner = outside_owner;
         }
@@ -314,6 +323,7 @@ impl Ledger {
         };
         if let Some(container) = pod.container.take() {
             engine.remove(container);
+            self.containers.remove(container);
             self.submitted.remove(container);
         }
         if let Some(siblings) = pod
@@ -333,26 +343,6 @@ impl Ledger {
         }
     }
 
-    /// Ends the applications that the pod drives.
-    fn end(&mut self, engine: &mut Engine, uid: &Uid, life: Life) {
-        let Some(pod) = self.pods.get_mut(uid) else {
-            return;
-        };
-        if std::mem::replace(&mut pod.life, life) != Life::Alive {
-            return;
-        }
-        if let Some(app) = &pod.drives {
-            self.ended_drivers.insert(app.clone(), Arc::clone(uid));
-            pod.container
-                .inspect(|&driver| engine.end_application(driver));
-        }
-        for dependent in self.dependents.remove(uid).unwrap_or_default() {
-            if let Some(container) = self.pods.get(&dependent).and_then(|pod| pod.container) {
-                engine.end_application(container);
-            }
-        }
-    }
-
     fn forget(&mut self, engine: &mut Engine, uid: &Uid) {
         self.set_influence(engine, uid, None);
         self.end(engine, uid, Life::Finished);
@@ -363,47 +353,8 @@ impl Ledger {
         }
     }
 
-    fn influence_of(&self, facts: &mut PodFacts) -> Option<Box<Influence>> {
-        let node = facts
-            .node
-            .as_ref()
-            .filter(|_| facts.life != Life::Finished)?;
-        let trusted = self
-            .shuffle_namespace
-            .as_ref()
-            .is_none_or(|n| *n == facts.namespace);
-        let serves = facts.serves_shuffle && trusted;
-        (serves || !facts.aversions.is_empty()).then(|| {
-            Box::new(Influence {
-                serves_shuffle_on: serves.then(|| node.clone()),
-                aversions: std::mem::take(&mut facts.aversions),
-            })
-        })
-    }
-
-    fn set_influence(&mut self, engine: &mut Engine, uid: &Uid, new: Option<Box<Influence>>) {
-        let Some(pod) = self.pods.get_mut(uid).filter(|pod| pod.influence != new) else {
-            return;
-        };
-        let old = std::mem::replace(&mut pod.influence, new);
-        let mut aversions_changed = false;
-        for (influence, enter) in [(pod.influence.as_ref(), true), (old.as_ref(), false)] {
-            let Some(influence) = influence else { continue };
-            if let Some(node) = &influence.serves_shuffle_on
-                && self.shuffle_nodes.count(node, enter)
-            {
-                engine.set_shuffle_service(node, enter);
-            }
-            for aversion in &influence.aversions {
-                aversions_changed |= self.aversions.count(aversion, enter);
-            }
-        }
-        if aversions_changed {
-            let waiting: Vec<Uid> = self.submitted.values().chain(&self.held).cloned().collect();
-            for uid in &waiting {
-                self.offer(engine, uid);
-            }
-        }
+    fn waiting(&self, uid: &Uid) -> Option<&Waiting> {
+        self.pods.get(uid)?.waiting.as_deref()
     }
 
     fn waiting_mut(&mut self, uid: &Uid) -> Option<&mut Waiting> {

@@ -5,39 +5,37 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Ledger, Waiting};
-use crate::api::pod::{Uid, Verdict};
+use crate::api::pod::Uid;
 use crate::engine::Engine;
-use crate::scheduler::writes::ReasonWrite;
+use crate::scheduler::writes::{Notice, ReasonWrite};
 
 #[derive(Default)]
 pub struct Review {
-    /// The pods whose condition gives another reason, the most telling last.
-    pub stale: Vec<(Uid, Arc<Verdict>)>,
+    /// The pods whose condition gives another reason or node, the most telling last.
+    pub stale: Vec<(Uid, Arc<Notice>)>,
     /// How many pods wait for each reason.
     pub counts: BTreeMap<&'static str, i64>,
 }
 
 impl Waiting {
-    fn shows(&self, reason: &str) -> bool {
+    fn shows(&self, reason: &str, node: Option<&Arc<str>>) -> bool {
         self.wait.shown.as_deref() == Some(reason)
+            && self.wait.nominated.as_deref() == node.map(|node| &**node)
     }
 }
 
 impl Ledger {
-    fn waiting(&self, uid: &Uid) -> Option<&Waiting> {
-        self.pods.get(uid)?.waiting.as_deref()
-    }
-
     pub fn review(&self, engine: &Engine) -> Review {
         let mut counts = BTreeMap::new();
         let mut stale = Vec::new();
         for (reason, containers) in engine.waiting() {
             let code = reason.code();
-            let message = || reason.to_string();
-            let verdict = LazyCell::new(|| {
-                Arc::new(Verdict {
+            let node = reason.nominated_node();
+            let notice = LazyCell::new(|| {
+                Arc::new(Notice {
                     reason: code,
-                    message: message(),
+                    message: reason.to_string(),
+                    node: node.cloned(),
                 })
             });
             let count = counts.entry(code).or_default();
@@ -48,9 +46,9 @@ impl Ledger {
                 *count += 1;
                 if self
                     .waiting(uid)
-                    .is_some_and(|waiting| !waiting.shows(code))
+                    .is_some_and(|waiting| !waiting.shows(code, node))
                 {
-                    stale.push((place, Arc::clone(uid), Arc::clone(&verdict)));
+                    stale.push((place, Arc::clone(uid), Arc::clone(&notice)));
                 }
             }
         }
@@ -67,35 +65,41 @@ impl Ledger {
                 continue;
             };
             *counts.entry(verdict.reason).or_default() += 1;
-            if !waiting.shows(verdict.reason) {
-                stale.push((0, Arc::clone(uid), verdict));
+            if !waiting.shows(verdict.reason, None) {
+                let notice = Notice {
+                    reason: verdict.reason,
+                    message: verdict.message.clone(),
+                    node: None,
+                };
+                stale.push((0, Arc::clone(uid), Arc::new(notice)));
             }
         }
         // One pod of every group is told before the second of any, so a large job delays no other.
         stale.sort_by_key(|(place, ..)| std::cmp::Reverse(*place));
         let stale = stale
             .into_iter()
-            .map(|(_, uid, verdict)| (uid, verdict))
+            .map(|(_, uid, notice)| (uid, notice))
             .collect();
         Review { stale, counts }
     }
 
     /// `None` if the pod has moved on since it was reviewed.
-    pub fn reason_write(&self, uid: &Uid, verdict: Arc<Verdict>) -> Option<ReasonWrite> {
+    pub fn reason_write(&self, uid: &Uid, notice: Arc<Notice>) -> Option<ReasonWrite> {
         let waiting = self
             .waiting(uid)
-            .filter(|waiting| !waiting.shows(verdict.reason))?;
+            .filter(|waiting| !waiting.shows(notice.reason, notice.node.as_ref()))?;
         (waiting.bind.is_none() || waiting.failure.is_some()).then(|| ReasonWrite {
             pod: waiting.pod.clone(),
             version: waiting.wait.version.clone(),
             first: waiting.wait.shown.is_none(),
-            verdict,
+            notice,
         })
     }
 
     pub fn reason_written(&mut self, write: &ReasonWrite) {
         if let Some(waiting) = self.waiting_mut(&write.pod.uid) {
-            waiting.wait.shown = Some(write.verdict.reason.to_owned());
+            waiting.wait.shown = Some(write.notice.reason.to_owned());
+            waiting.wait.nominated = write.notice.node.as_deref().map(str::to_owned);
         }
     }
 }

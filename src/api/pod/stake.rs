@@ -1,0 +1,60 @@
+//! What it takes to evict a pod of ours, and to tell whether that would cost any work.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::view::PodView;
+use crate::api::labels;
+use crate::engine::Time;
+
+/// The API server's default for `terminationGracePeriodSeconds`.
+const GRACE: i64 = 30;
+const UI_PORT: (&str, i32) = ("spark-ui", 4040);
+
+#[derive(Clone, Debug)]
+pub struct Stake {
+    /// How long it asks to be given to shut down.
+    pub grace: Duration,
+    pub bound_at: Option<Time>,
+    /// Spark's id for its application, and its part in that.
+    pub spark: Option<(String, SparkPart)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum SparkPart {
+    /// With the address of its REST API.
+    Driver(SocketAddr),
+    /// With Spark's id for it.
+    Executor(String),
+}
+
+impl PodView {
+    pub(super) fn stake(&self, driver: bool) -> Stake {
+        let seconds = |seconds: i64| Duration::from_secs(seconds.try_into().unwrap_or(0));
+        let scheduled = self
+            .scheduled()
+            .filter(|condition| condition.status == "True");
+        let bound_at = scheduled.and_then(|condition| condition.since.as_ref());
+        let part = if driver {
+            self.ui_address().map(SparkPart::Driver)
+        } else {
+            (self.label(labels::SPARK_EXECUTOR)).map(|id| SparkPart::Executor(id.to_owned()))
+        };
+        Stake {
+            grace: seconds(self.spec.termination_grace_period_seconds.unwrap_or(GRACE)),
+            bound_at: bound_at.map(|time| seconds(time.0.as_second())),
+            spark: self.label(labels::SPARK_APP).map(str::to_owned).zip(part),
+        }
+    }
+
+    fn ui_address(&self) -> Option<SocketAddr> {
+        let (name, default) = UI_PORT;
+        let mut ports = self.spec.containers.iter().flat_map(|c| &c.ports);
+        let named = ports.find(|port| port.name.as_deref() == Some(name));
+        let port = named.map_or(default, |port| port.container_port);
+        Some(SocketAddr::new(
+            self.status.pod_ip.parse().ok()?,
+            port.try_into().ok()?,
+        ))
+    }
+}

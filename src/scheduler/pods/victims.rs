@@ -1,0 +1,71 @@
+//! The pods behind the containers that the engine evicts, or may.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::{Ledger, Ours, Pod};
+use crate::api::pod::{Life, SparkPart, Uid};
+use crate::engine::{Cause, ContainerId, Eviction};
+use crate::scheduler::drivers::Probe;
+use crate::scheduler::writes::Evict;
+
+impl Ledger {
+    fn behind(&self, container: ContainerId) -> Option<(&Pod, &Ours)> {
+        let pod = self.pods.get(self.containers.get(container)?)?;
+        Some((pod, pod.ours.as_deref()?))
+    }
+
+    pub fn is_alive(&self, uid: &Uid) -> bool {
+        (self.pods.get(uid)).is_some_and(|pod| pod.life == Life::Alive)
+    }
+
+    pub fn evict(&self, eviction: &Eviction, longest_grace: Duration) -> Option<Evict> {
+        let (pod, ours) = self.behind(eviction.container)?;
+        let cause = eviction.cause.clone();
+        let (claimant, ends_job) = match cause {
+            Cause::Preempted { claimant, .. } => (self.behind(claimant), pod.drives.is_some()),
+            Cause::Lifetime { .. } => (None, true),
+        };
+        let whom = claimant.map(|(_, Ours { pod, .. })| {
+            format!(" The room is for pod {}/{}.", pod.namespace, pod.name)
+        });
+        Some(Evict {
+            pod: ours.pod.clone(),
+            grace: ours.stake.grace.min(longest_grace),
+            message: format!("{cause}{}", whom.unwrap_or_default()),
+            cause,
+            ends_job,
+        })
+    }
+
+    /// A probe for each of these drivers that has an address and executors.
+    pub fn probes(&self, drivers: &[ContainerId]) -> Vec<Probe> {
+        let mut probes = FxHashMap::default();
+        for (_, ours) in drivers.iter().filter_map(|&driver| self.behind(driver)) {
+            if let Some((app, SparkPart::Driver(address))) = &ours.stake.spark {
+                let probe = Probe {
+                    address: *address,
+                    app: app.clone(),
+                    executors: Vec::new(),
+                };
+                probes.insert((&ours.pod.namespace, app), probe);
+            }
+        }
+        if probes.is_empty() {
+            return Vec::new();
+        }
+        for pod in self.pods.values().filter(|pod| pod.waiting.is_none()) {
+            if let (Some(container), Some(ours)) = (pod.container, &pod.ours)
+                && let Some((app, SparkPart::Executor(id))) = &ours.stake.spark
+                && let Some(probe) = probes.get_mut(&(&ours.pod.namespace, app))
+            {
+                probe.executors.push((container, id.clone()));
+            }
+        }
+        (probes
+            .into_values()
+            .filter(|probe| !probe.executors.is_empty()))
+        .collect()
+    }
+}
