@@ -140,6 +140,21 @@ impl Engine {
         }
     }
 
+    /// A partition that shrinks, or a request that is withdrawn, can leave an admitted application
+    /// with no hope of starting.
+    pub(super) fn withdraw_hopeless(&mut self) {
+        let waiting = self
+            .apps
+            .iter()
+            .filter(|(_, app)| app.stage.is_admitted() && !app.has_started());
+        let stuck = waiting.filter(|&(id, app)| {
+            self.hopeless(id).is_some() || app.seat.is_some_and(|seat| self.is_outsized(id, seat))
+        });
+        for id in stuck.map(|(id, _)| id).collect::<Vec<_>>() {
+            self.withdraw(id);
+        }
+    }
+
     /// Capacities have changed, so those that were too large may not be.
     pub(super) fn retry_outsized(&mut self) {
         for (_, id) in self.gate.outsized.clone() {
@@ -162,6 +177,7 @@ impl Engine {
         let reason = match app.driver.map(|driver| self.containers[driver].state) {
             Some(State::Pending(ask)) => refusal(ask),
             Some(_) => None,
+            None if !app.holds.is_empty() => None,
             None => (app.asks.values().map(|&ask| refusal(ask))).reduce(|a, b| b.and(a))?,
         };
         reason.map(|reason| (**reason).clone())

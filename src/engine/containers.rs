@@ -150,6 +150,7 @@ impl Engine {
         let id = self.insert(demand, State::Placed(placed));
         self.take_room(id, placed);
         self.apps[app].placed.insert(id);
+        self.nodes.count_running(node, &demand.request, 1);
         if demand.driver {
             self.apps[app].driver = Some(id);
         }
@@ -218,6 +219,7 @@ impl Engine {
             State::Pending(ask) => self.leave_ask(ask, container.sequence),
             State::Foreign(node) => self.nodes.vacate(node, id, demand, true),
             State::Placed(placed) | State::Held(placed) => {
+                self.nodes.count_running(placed.node, &demand.request, -1);
                 self.nodes.vacate(placed.node, id, demand, false);
                 self.apps[placed.app].placed.remove(&id);
                 self.charge(placed.app, placed.partition, -placed.charge);

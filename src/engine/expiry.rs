@@ -78,6 +78,9 @@ impl Engine {
             lifetime: deadline.saturating_sub(app.spec.submitted),
         };
         self.end(id);
+        for &container in &doomed {
+            self.set_leaving(container);
+        }
 
         let evict = |container| Eviction {
             container,

@@ -192,6 +192,7 @@ impl Engine {
     pub fn tick(&mut self) -> Vec<Eviction> {
         self.settle();
         let mut evictions = self.expire();
+        self.withdraw_hopeless();
         self.settle();
         evictions.extend(self.preempt());
         self.reserve();

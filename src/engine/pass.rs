@@ -227,6 +227,8 @@ impl Engine {
         redirected: bool,
     ) -> Option<Decision> {
         self.containers[container].state = State::Placed(place);
+        let demand = &self.shapes[self.containers[container].shape];
+        self.nodes.count_running(place.node, &demand.request, 1);
         let app = &mut self.apps[place.app];
         app.placed.insert(container);
         let queue = app.seat?.queue;

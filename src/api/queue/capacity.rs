@@ -50,7 +50,7 @@ pub fn share_rule(field: &str) -> impl FnMut(&mut Schema) + use<> {
             schema,
             &format!("self.matches('^ *{PERCENT} *$')"),
             &message,
-        )
+        );
     }
 }
 

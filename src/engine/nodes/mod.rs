@@ -46,8 +46,9 @@ pub(super) struct Node {
     pub partition: PartitionId,
     shuffle_service: bool,
     requested: Usage,
-    /// The part of `requested` that other schedulers placed.
+    /// The parts of `requested` that other schedulers placed, and that we did. The rest is held.
     foreign: Usage,
+    running: Usage,
     ports: Vec<HostPort>,
     /// Its class in its partition, while it is schedulable.
     class: Option<usize>,
@@ -305,14 +306,24 @@ impl Nodes {
         self.partitions[self.all[id].partition].freed = true;
         self.account(id, old, foreign, -1);
         self.account(id, new, foreign, 1);
+        if !foreign {
+            self.count_running(id, old, -1);
+            self.count_running(id, new, 1);
+        }
+    }
+
+    /// Counts a container of ours in or out of those that really run on the node.
+    pub fn count_running(&mut self, id: NodeId, request: &Amounts, sign: i128) {
+        self.all[id].running.add(request, sign);
+        if !self.is_counted(id) {
+            self.contribute(id);
+        }
     }
 
     fn account(&mut self, id: NodeId, request: &Amounts, foreign: bool, sign: i128) {
         self.all[id].requested.add(request, sign);
         if foreign {
             self.all[id].foreign.add(request, sign);
-        }
-        if foreign || !self.is_counted(id) {
             self.contribute(id);
         }
         self.reindex(id);
@@ -420,12 +431,11 @@ impl Nodes {
                 .map(|spec| usage.left_of(&spec.allocatable));
             left.map_or(Resources::ZERO, |left| self.dimensions.vector(&left))
         };
-        let now = left(&node.foreign)
-            - if counted {
-                Resources::ZERO
-            } else {
-                left(&node.requested)
-            };
+        let mut now = left(&node.foreign);
+        if !counted {
+            let running = left(&Usage::default()) - left(&node.running);
+            now = Resources::from_fn(|d| now[d].min(running[d]));
+        }
         partition.resized |= now != node.contribution;
         partition.total += now - node.contribution;
         node.contribution = now;

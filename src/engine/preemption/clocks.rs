@@ -45,15 +45,19 @@ pub(super) struct Claimant {
 }
 
 impl Engine {
-    /// Whether the ask lacks room, rather than a turn or a higher user limit.
-    pub(super) fn is_blocked(&self, ask: &Ask) -> bool {
+    /// Whether the ask lacks room, rather than a turn. A user limit rules it out, except within
+    /// its queue, where the user's own containers may make way.
+    pub(super) fn is_blocked(&self, ask: &Ask, grounds: &[Ground]) -> bool {
         let open = self.apps[ask.app].seat.filter(|_| !ask.bids.is_empty());
         let (Some(seat), Some(route)) = (open, ask.routed()) else {
             return false;
         };
-        self.limits(route.partition)
-            .check_user(seat, Mode::Own)
-            .is_ok()
+        let within_limit = || {
+            self.limits(route.partition)
+                .check_user(seat, Mode::Own)
+                .is_ok()
+        };
+        (grounds.contains(&Ground::WithinQueue) || within_limit())
             && self.fit_gang(ask, seat, route).is_err()
     }
 
@@ -106,7 +110,7 @@ impl Engine {
                 asks: Vec::new(),
             });
             if !claimant.grounds.is_empty()
-                && ask.is_none_or(|ask| self.is_blocked(&self.asks[ask]))
+                && ask.is_none_or(|ask| self.is_blocked(&self.asks[ask], &claimant.grounds))
             {
                 claimant.asks.extend(ask);
                 wanting.insert((partition, queue));

@@ -51,7 +51,8 @@ impl Ledger {
             .take_while(|&queue| !engine.is_under(claim.seat.queue, queue));
         let keeps_guarantee = |queue: QueueId| {
             let kept = &engine.tree.queues[queue].accounts[self.partition].kept;
-            let running = self.staying(engine, queue) - (kept.all - kept.reservations);
+            let running =
+                self.staying(engine, queue) - (kept.all - kept.reservations) - self.overdue(queue);
             let taken = taken_from(engine, others, |seat| engine.is_under(seat.queue, queue))
                 + place.charge;
             engine.is_satisfied(queue, self.partition, running - taken)

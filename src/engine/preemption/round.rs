@@ -12,7 +12,7 @@ use crate::engine::apps::{AskId, Seat};
 use crate::engine::containers::{ContainerId, Placed, State};
 use crate::engine::gang::members;
 use crate::engine::holds::Purpose;
-use crate::engine::lanes::Mode;
+
 use crate::engine::nodes::PartitionId;
 use crate::engine::{Engine, Time};
 
@@ -114,7 +114,9 @@ impl Engine {
     ) -> Option<()> {
         let ask = &self.asks[id];
         let (app, route, demand) = (ask.app, ask.routed()?, self.shapes.shared(ask.shape));
-        let seat = self.apps[app].seat.filter(|_| self.is_blocked(ask))?;
+        let seat = self.apps[app]
+            .seat
+            .filter(|_| self.is_blocked(ask, grounds))?;
         let claimant = *ask.members.first_key_value()?.1;
         let waiting = (ask.passed_over, ask.recalled);
         let mut evictions: Vec<Eviction> = Vec::new();
@@ -136,16 +138,14 @@ impl Engine {
                 .copied()
                 .filter(|&g| g != Ground::Guarantee || below)
                 .collect();
-            let allowed = self.limits(partition).check_user(seat, Mode::Own).is_ok();
+
             let claim = Claim {
                 app,
                 seat,
                 member,
                 grounds: &grounds,
             };
-            let Some(Choice { node, victims }) =
-                allowed.then(|| ledger.choose(self, &claim)).flatten()
-            else {
+            let Some(Choice { node, victims }) = ledger.choose(self, &claim) else {
                 self.abandon(first, waiting, &evictions, ledgers);
                 return None;
             };

@@ -11,6 +11,7 @@ use crate::engine::accounts::UserId;
 use crate::engine::apps::{AppId, Order, Seat, Stage};
 use crate::engine::containers::ContainerId;
 use crate::engine::gang::Member;
+use crate::engine::lanes::Mode;
 use crate::engine::nodes::{Load, NodeId, PartitionId};
 use crate::engine::resources::Resources;
 use crate::engine::tree::{QueueId, ROOT_ID};
@@ -28,6 +29,13 @@ pub(super) struct Claim<'a> {
 pub(super) struct Choice {
     pub node: NodeId,
     pub victims: Vec<(ContainerId, Ground)>,
+}
+
+/// A limit that a claim doesn't pass.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Obstacle {
+    UserLimit,
+    Maximum(QueueId),
 }
 
 /// The first is evicted first, from whichever queue.
@@ -59,6 +67,8 @@ pub(super) struct Ledger {
     pub partition: PartitionId,
     by_queue: FxHashMap<QueueId, Resources>,
     by_user: FxHashMap<UserId, Resources>,
+    /// What has been ending for too long to be counted on, either to go or to stay.
+    overdue: FxHashMap<QueueId, Resources>,
     /// Nodes on which something is ending, and which may have room to spare afterwards.
     emptying: BTreeSet<NodeId>,
     /// Each leaf's containers that are not ending, by tier. Filled in when the first victim is sought.
@@ -98,16 +108,25 @@ impl Ledger {
             partition,
             by_queue: FxHashMap::default(),
             by_user: FxHashMap::default(),
+            overdue: FxHashMap::default(),
             emptying: BTreeSet::new(),
             candidates: None,
         };
-        for &id in engine
-            .victims
-            .leaving
-            .keys()
-            .filter(|&&id| engine.is_expected_to_leave(id))
-        {
-            ledger.count_leaving(engine, id, 1);
+        for &id in engine.victims.leaving.keys() {
+            if engine.is_expected_to_leave(id) {
+                ledger.count_leaving(engine, id, 1);
+            } else if let Some(place) = engine
+                .placed(id)
+                .filter(|place| place.partition == partition)
+            {
+                let seat = engine.apps[place.app].seat;
+                for queue in seat
+                    .iter()
+                    .flat_map(|seat| engine.tree.ancestry(seat.queue))
+                {
+                    *ledger.overdue.entry(queue).or_default() += place.charge;
+                }
+            }
         }
         ledger
     }
@@ -138,6 +157,10 @@ impl Ledger {
             - self.by_queue.get(&queue).copied().unwrap_or_default()
     }
 
+    pub fn overdue(&self, queue: QueueId) -> Resources {
+        self.overdue.get(&queue).copied().unwrap_or_default()
+    }
+
     pub fn staying_with(&self, engine: &Engine, user: UserId) -> Resources {
         engine.users[user].used[self.partition]
             - self.by_user.get(&user).copied().unwrap_or_default()
@@ -165,13 +188,15 @@ impl Ledger {
                 self.emptying.remove(&node);
             }
         }
-        if let Some(node) = roomy.filter(|_| self.overdrawn(engine, claim, &[]).is_none()) {
+        if let Some(node) = roomy.filter(|_| self.obstacle(engine, claim, &[]).is_none()) {
             return Some(Choice {
                 node,
                 victims: Vec::new(),
             });
         }
-        if claim.grounds.is_empty() {
+        let over_limit = self.obstacle(engine, claim, &[]) == Some(Obstacle::UserLimit);
+        if claim.grounds.is_empty() || (over_limit && !claim.grounds.contains(&Ground::WithinQueue))
+        {
             return None;
         }
         self.list_candidates(engine);
@@ -225,14 +250,25 @@ impl Ledger {
         self.candidates = Some(candidates);
     }
 
-    /// The lowest queue above the claimant whose maximum would still be in the way.
-    fn overdrawn(
+    /// The limit that would still be in the way without these victims: the user's, or the lowest maximum.
+    fn obstacle(
         &self,
         engine: &Engine,
         claim: &Claim<'_>,
         victims: &[(ContainerId, Ground)],
-    ) -> Option<QueueId> {
-        engine.tree.ancestry(claim.seat.queue).find(|&queue| {
+    ) -> Option<Obstacle> {
+        let user = claim.seat.user;
+        let ending = self.by_user.get(&user).copied().unwrap_or_default();
+        let freed = ending + taken_from(engine, victims, |seat| seat.user == user);
+        if engine
+            .limits(self.partition)
+            .plus(-freed)
+            .check_user(claim.seat, Mode::Own)
+            .is_err()
+        {
+            return Some(Obstacle::UserLimit);
+        }
+        let overdrawn = engine.tree.ancestry(claim.seat.queue).find(|&queue| {
             let used = self.staying(engine, queue)
                 - taken_from(engine, victims, |seat| engine.is_under(seat.queue, queue));
             let maximum = engine.tree.queues[queue].accounts[self.partition]
@@ -241,7 +277,8 @@ impl Ledger {
             !engine
                 .calculator
                 .has_room(used, claim.member.charge, maximum)
-        })
+        });
+        overdrawn.map(Obstacle::Maximum)
     }
 }
 
@@ -401,11 +438,13 @@ impl<'a> Search<'a> {
             load.remove(engine.demand_of(id));
             victims.push((id, ground));
         }
-        while let Some(queue) = self.ledger.overdrawn(engine, self.claim, &victims) {
+        while let Some(obstacle) = self.ledger.obstacle(engine, self.claim, &victims) {
             let under = |id| {
-                engine
-                    .standing_as_victim(id)
-                    .is_some_and(|(leaf, ..)| engine.is_under(leaf, queue))
+                let seat = engine.app_of(id).and_then(|app| engine.apps[app].seat);
+                seat.is_some_and(|seat| match obstacle {
+                    Obstacle::UserLimit => seat.user == self.claim.seat.user,
+                    Obstacle::Maximum(queue) => engine.is_under(seat.queue, queue),
+                })
             };
             let (id, ground) = self
                 .candidates()
@@ -428,10 +467,7 @@ impl<'a> Search<'a> {
             });
             if !before_driver
                 && fits(&with_it)
-                && self
-                    .ledger
-                    .overdrawn(engine, self.claim, &victims)
-                    .is_none()
+                && self.ledger.obstacle(engine, self.claim, &victims).is_none()
             {
                 load = with_it;
             } else {

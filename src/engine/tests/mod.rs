@@ -1,14 +1,19 @@
 //! The engine's tests: worked numbers, then properties of random histories.
 
+mod administration;
 mod admission;
 mod capacities;
+mod evictions;
+mod kept_room;
 mod model;
 mod partitions;
+mod preemption;
 mod properties;
 mod sharing;
 mod sizes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::*;
 use crate::api::partition::NodePartitionSpec;
@@ -24,6 +29,8 @@ struct Site {
     placed: BTreeMap<ContainerId, Decision>,
     nodes: usize,
     jobs: u64,
+    /// The job that a fixture started with.
+    first: Option<Job>,
 }
 
 #[derive(Clone)]
@@ -116,6 +123,23 @@ impl Site {
         job
     }
 
+    /// An application whose driver of `mib` needs `count` executors of `each`.
+    fn gang(&mut self, queue: &str, user: &str, mib: i64, count: usize, each: i64) -> Job {
+        let mut job = self.job(queue, user);
+        let gang = Some(Box::new(Gang {
+            count,
+            executor: demand(each),
+        }));
+        self.drive(
+            &mut job,
+            Demand {
+                gang,
+                ..demand(mib)
+            },
+        );
+        job
+    }
+
     /// An application with no driver, and `count` requests of `mib`.
     fn batch(&mut self, queue: &str, user: &str, count: usize, mib: i64) -> Job {
         let mut job = self.job(queue, user);
@@ -149,6 +173,26 @@ impl Site {
 
     fn run(&mut self) -> Vec<Decision> {
         self.offer(usize::MAX)
+    }
+
+    /// Moves the clock to `second`, and does all that is then due.
+    fn at(&mut self, second: u64) -> Vec<Eviction> {
+        self.engine.set_time(Time::from_secs(second));
+        self.run();
+        let evictions = self.engine.tick();
+        self.run();
+        evictions
+    }
+
+    /// Lets one default grace period pass.
+    fn starve(&mut self) -> Vec<Eviction> {
+        let now = self.engine.now.as_secs();
+        [self.at(now), self.at(now + 15)].concat()
+    }
+
+    fn evict(&mut self, evictions: &[Eviction]) {
+        self.remove(&evictions.iter().map(|e| e.container).collect::<Vec<_>>());
+        self.run();
     }
 
     fn remove(&mut self, containers: &[ContainerId]) {

@@ -12,6 +12,7 @@ pub struct Known {
     pub demand: Demand,
     pub owner: Option<ContainerId>,
     pub ended: bool,
+    pub leaving: bool,
     /// Its node and, unless it is another scheduler's, its record.
     pub place: Option<(String, Option<Record>)>,
 }
@@ -73,6 +74,30 @@ impl Model {
                 .into_iter()
                 .collect(),
             calculator: pick(random, &[CalculatorKind::Memory, CalculatorKind::Dominant]),
+            max_parallel_apps_per_user: pick(random, &[None, None, Some(3)]),
+            preemption: Preemption {
+                mode: pick(
+                    random,
+                    &[
+                        PreemptionMode::Off,
+                        PreemptionMode::ObserveOnly,
+                        PreemptionMode::On,
+                        PreemptionMode::On,
+                        PreemptionMode::On,
+                        PreemptionMode::On,
+                    ],
+                ),
+                wait_before_kill: Time::from_secs(pick(random, &[0, 15])),
+                drivers: random.usize(..4) == 0,
+                intra_queue: pick(
+                    random,
+                    &[
+                        None,
+                        Some(IntraQueueOrder::UserLimitFirst),
+                        Some(IntraQueueOrder::PriorityFirst),
+                    ],
+                ),
+            },
             ..ClusterConfig::default()
         };
         self.engine.configure(self.config.clone());
@@ -131,10 +156,31 @@ impl Model {
             minimum_user_limit_percent: pick(random, &[100.0, 50.0, 20.0]),
             max_parallel_apps: pick(random, &[None, None, None, Some(1), Some(3)]),
             maximum_applications: pick(random, &[10_000, 10_000, 4]),
-            ordering: pick(random, &[Ordering::Fifo, Ordering::Fair]),
+            ordering: pick(
+                random,
+                &[Ordering::Fifo, Ordering::Fair, Ordering::SizeBasedFair],
+            ),
+            priority: pick(random, &[0, 0, 1]),
+            user_weights: [("user-0".to_owned(), pick(random, &[1.0, 0.5, 2.0]))].into(),
+            stopped: random.usize(..20) == 0,
+            maximum_lifetime: (random.usize(..12) == 0).then(|| Time::from_mins(2)),
+            disable_preemption: Some(random.usize(..8) == 0),
             ..QueueConfig::default()
         };
-        self.config.queues.insert(path, queue);
+        let auto_create = (random.usize(..8) == 0).then(|| {
+            Box::new(AutoCreate {
+                template: queue.clone(),
+                max_queues: 2,
+                expiration: Time::from_secs(30),
+            })
+        });
+        self.config.queues.insert(
+            path,
+            QueueConfig {
+                auto_create,
+                ..queue
+            },
+        );
         self.engine.configure(self.config.clone());
     }
 
@@ -243,6 +289,7 @@ impl Model {
             demand,
             owner: None,
             ended: false,
+            leaving: false,
             place: Some((node, None)),
         };
         self.containers.insert(id, known);
@@ -264,6 +311,14 @@ impl Model {
             .cloned()
             .map(Some)
             .collect();
+        let offering = self
+            .config
+            .queues
+            .iter()
+            .filter(|(_, queue)| queue.auto_create.is_some());
+        queues.extend(
+            offering.map(|(path, _)| Some(format!("{path}.{}", self.random.char('c'..='f')))),
+        );
         if queues.is_empty() || self.random.usize(..10) == 0 {
             queues.push(None);
         }
@@ -272,17 +327,32 @@ impl Model {
             name: format!("app-{}", self.apps),
             queue: pick(&mut self.random, &queues),
             user: format!("user-{}", self.random.usize(..3)),
-            submitted: Time::from_secs(self.apps),
+            submitted: self.engine.now,
+            priority: pick(&mut self.random, &[None, None, Some(1), Some(2)]),
             ..AppSpec::default()
         };
+        let driver = self.random.usize(..4) > 0;
+        let gang = (driver && self.random.bool()).then(|| {
+            Box::new(Gang {
+                count: self.random.usize(1..4),
+                executor: self.demand(),
+            })
+        });
         let demand = Demand {
-            driver: self.random.usize(..4) > 0,
+            driver,
+            gang,
             ..self.demand()
         };
         self.submit(spec, demand, None, false);
     }
 
-    fn submit(&mut self, spec: AppSpec, demand: Demand, owner: Option<ContainerId>, ended: bool) {
+    pub fn submit(
+        &mut self,
+        spec: AppSpec,
+        demand: Demand,
+        owner: Option<ContainerId>,
+        ended: bool,
+    ) {
         let stated = if ended {
             Owner::Ended
         } else {
@@ -296,6 +366,7 @@ impl Model {
                 demand,
                 owner,
                 ended,
+                leaving: false,
                 place: None,
             },
         );
@@ -315,8 +386,14 @@ impl Model {
         let Some(id) = self.any(|c| !c.spec.name.is_empty()) else {
             return;
         };
-        let demand = self.demand();
+        let other = self.demand();
         let sibling = &self.containers[&id];
+        let announced = sibling
+            .demand
+            .gang
+            .as_ref()
+            .filter(|_| self.random.usize(..4) > 0);
+        let demand = announced.map_or(other, |gang| gang.executor.clone());
         let owner = if sibling.demand.driver {
             Some(id)
         } else {
@@ -334,7 +411,7 @@ impl Model {
         }
     }
 
-    fn end(&mut self, driver: ContainerId) {
+    pub fn end(&mut self, driver: ContainerId) {
         self.engine.end_application(driver);
         for (id, known) in &mut self.containers {
             known.ended |= *id == driver || known.owner == Some(driver);
@@ -343,7 +420,7 @@ impl Model {
 
     fn remove_container(&mut self) {
         let only_leftovers = self.random.bool();
-        let Some(id) = self.any(|c| c.ended || !only_leftovers) else {
+        let Some(id) = self.any(|c| c.ended || c.leaving || !only_leftovers) else {
             return;
         };
         self.remove(id);

@@ -242,3 +242,38 @@ fn a_total_counts_only_what_the_partitions_work_can_use() {
     site.run();
     assert_says(&site.why(&job), &["ExceedsMaximumAllocation", "4096 MiB"]);
 }
+
+#[test]
+fn cordoning_a_busy_node_idles_no_other() {
+    let mut site = Site::default();
+    let mut job = site.nodes("n", 1, 16 * GIB, 16).batch("", "u", 16, GIB);
+    site.run();
+    site.nodes("n", 2, 16 * GIB, 16).engine.set_node(
+        "n-1",
+        NodeSpec {
+            schedulable: false,
+            ..node("n", 16 * GIB, 16)
+        },
+    );
+    site.ask(&mut job, 40, GIB);
+    assert_eq!(site.run().len(), 32);
+    site.remove(&job.executors[..16]);
+    assert_eq!((site.run().len(), site.guarantee("root").0), (0, 32 * GIB));
+}
+
+#[test]
+fn a_limit_that_would_hold_at_full_size_shows_only_real_numbers() {
+    let mut site = Site::default();
+    site.partition("x", "scalesTo: {total: {memory: 4Gi}}")
+        .queue("root.a", "{partitions: {x: {maximumCapacity: 50%}}}");
+    let mut job = site.job("a", "u").on("x");
+    site.ask(&mut job, 1, 3 * GIB);
+    site.run();
+    assert_says(
+        &site.why(&job),
+        &[
+            "QueueMaximum: Even with its partition at full size",
+            "maximum is 2048 MiB, and",
+        ],
+    );
+}

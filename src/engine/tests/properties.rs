@@ -1,7 +1,5 @@
 //! What holds after every event of a random history. `PROPTEST_CASES` runs more of them.
 
-use std::collections::BTreeSet;
-
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -31,7 +29,7 @@ fn accounts(engine: &mut Engine) -> Accounts {
 
 impl Model {
     /// Takes decisions a few at a time, and checks each against the model before recording it.
-    fn schedule(&mut self) -> usize {
+    pub(super) fn schedule(&mut self) -> usize {
         let mut placed = 0;
         loop {
             let most = self.random.usize(1..6);
@@ -141,10 +139,28 @@ impl Model {
                         .limits(bid.lane.partition)
                         .check(seat, route.charge, bid.lane.mode);
                 let partition = &*self.engine.nodes.partitions[bid.lane.partition].name;
+                let is_kept = |node: &String| {
+                    let mut places = self
+                        .engine
+                        .holds
+                        .all
+                        .keys()
+                        .filter_map(|&id| self.engine.held(id));
+                    places.any(|place| *self.engine.nodes[place.node].name == **node)
+                };
+                let demand = &self.engine.shapes[ask.shape];
                 let fits = |node: &String| {
                     self.partition_of(node) == partition
-                        && self.fits(node, &self.engine.shapes[ask.shape])
+                        && self.fits(node, demand)
+                        && !is_kept(node)
                 };
+                if demand.gang.is_some() {
+                    assert!(
+                        self.engine.fit_gang(ask, seat, route).is_err(),
+                        "{bid:?} is stranded"
+                    );
+                    continue;
+                }
                 assert!(
                     allowed.is_err() || !self.nodes.keys().any(fits),
                     "{bid:?} is stranded"
@@ -187,6 +203,8 @@ impl Model {
 
     /// The step-by-step state is what a rebuild from the facts makes of it.
     fn check_rebuilds(&mut self) {
+        self.tick();
+        self.schedule();
         let mut restarted = self.restarted();
         assert_eq!(accounts(&mut restarted), accounts(&mut self.engine));
         let totals = |engine: &Engine| -> BTreeMap<_, _> {
@@ -198,21 +216,35 @@ impl Model {
         };
         assert_eq!(totals(&restarted), totals(&self.engine));
 
-        let sums = |engine: &Engine| -> Vec<_> {
+        let sums = |engine: &Engine| -> BTreeMap<_, Vec<_>> {
             let queues = engine
                 .tree
                 .queues
                 .iter()
                 .filter(|queue| queue.origin != tree::Origin::Remnant);
-            let accounts = queues.flat_map(|queue| &queue.accounts);
-            accounts
-                .map(|a| (a.used, a.dominant_use, a.used_by_active_users, a.drivers))
-                .collect()
+            let each = |a: &accounts::Account| {
+                (
+                    a.used,
+                    a.kept,
+                    a.dominant_use,
+                    a.used_by_active_users,
+                    a.drivers,
+                )
+            };
+            let sums = |queue: &tree::Queue| {
+                (
+                    Arc::clone(&queue.path),
+                    queue.accounts.iter().map(each).collect(),
+                )
+            };
+            queues.map(sums).collect()
         };
         let before = sums(&self.engine);
         self.engine.rebuild();
         self.engine.settle();
-        assert_eq!(sums(&self.engine), before);
+        for (path, after) in sums(&self.engine) {
+            assert_eq!(after, before[&path], "{path}");
+        }
         assert_eq!(self.schedule(), 0);
     }
 }
@@ -226,6 +258,12 @@ fn live_through(seed: u64) -> (usize, BTreeSet<&'static str>) {
         // Events come in batches as well as singly.
         if model.random.usize(..3) > 0 || step == STEPS {
             placed += model.schedule();
+            if model.random.bool() {
+                let pause = Time::from_secs(model.random.u64(..12));
+                model.engine.set_time(model.engine.now + pause);
+                codes.extend(model.tick().iter().map(|eviction| eviction.cause.code()));
+                placed += model.schedule();
+            }
             model.check_accounts();
             codes.extend(model.check_nothing_is_stranded());
             if step == STEPS || model.random.usize(..30) == 0 {
@@ -233,11 +271,13 @@ fn live_through(seed: u64) -> (usize, BTreeSet<&'static str>) {
             }
         }
     }
+    codes.extend(model.check_preemption_settles());
     while let Some((&id, _)) = model.containers.first_key_value() {
         model.remove(id);
     }
     let engine = &mut model.engine;
     engine.settle();
+    assert!(engine.holds.all.is_empty() && engine.containers.is_empty());
     assert_eq!(
         (
             engine.apps.len(),
@@ -275,12 +315,16 @@ proptest! {
 #[test]
 fn the_histories_place_work_and_meet_every_reason() {
     let (mut placed, mut codes) = (0, BTreeSet::new());
-    for (count, met) in (0..20).map(live_through) {
+    for (count, met) in (0..30).map(live_through) {
         placed += count;
         codes.extend(met);
     }
     assert!(placed > 400, "{placed}");
     for code in [
+        "Preempted",
+        "Preempting",
+        "LifetimeExceeded",
+        "QueueStopped",
         "DriverEnded",
         "DriverLimit",
         "EmptyPartition",
