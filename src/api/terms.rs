@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Toleration;
 use tokio::sync::watch;
 
-use crate::engine::Allocation;
+use super::partition::NodePartitionSpec;
+use super::queue::QueueSpec;
+use crate::engine::{Allocation, AppSpec, Demand, Engine, Preview};
 
 /// Answers from the live queues, partitions and nodes.
 pub trait QueueDirectory: Send + Sync {
@@ -58,4 +60,63 @@ pub struct Refusal {
     pub message: String,
     /// The job should wait and ask again, since nodes may yet join; otherwise it has failed.
     pub passing: bool,
+}
+
+impl Terms {
+    /// The engine's answer, with what only the declared resources know. They are found by name.
+    pub fn ask<'a>(
+        engine: &mut Engine,
+        job: &Job<'_>,
+        queues: impl Fn(&str) -> Option<&'a QueueSpec>,
+        partitions: impl Fn(&str) -> Option<&'a NodePartitionSpec>,
+    ) -> Result<Self, Refusal> {
+        let spec = AppSpec {
+            queue: job.queue.map(str::to_owned),
+            user: job.user.unwrap_or(job.namespace).to_owned(),
+            groups: job.groups.to_vec(),
+            namespace: job.namespace.to_owned(),
+            ..AppSpec::default()
+        };
+        let mut preview = |partition: Option<&str>, driver| {
+            let demand = Demand {
+                partition: partition.map(str::to_owned),
+                driver,
+                ..Demand::default()
+            };
+            engine.preview(&spec, &demand).map_err(|reason| Refusal {
+                reason: reason.code(),
+                message: reason.to_string(),
+                passing: reason.is_for_lack_of_nodes(),
+            })
+        };
+        let driver = preview(job.driver_partition, true)?;
+        let executor = preview(job.executor_partition, false)?;
+        let role_terms = |preview: Preview| RoleTerms {
+            partition: preview.partition.to_string(),
+            tolerations: partitions(&preview.partition)
+                .map(|spec| spec.tolerations.clone())
+                .unwrap_or_default(),
+            allocation: preview.allocation,
+        };
+        let mut terms = Self {
+            queue: driver.queue.to_string(),
+            user: spec.user.clone(),
+            redirect: driver.redirect.clone().or(executor.redirect.clone()),
+            driver: role_terms(driver),
+            executor: role_terms(executor),
+            ..Self::default()
+        };
+        let paths =
+            std::iter::successors(Some(&*terms.queue), |path| Some(path.rsplit_once('.')?.0));
+        for queue in paths.filter_map(queues) {
+            for (key, value) in &queue.spark_defaults {
+                terms
+                    .spark_defaults
+                    .entry(key.clone())
+                    .or_insert_with(|| value.clone());
+            }
+            terms.spark_overrides.extend(queue.spark_overrides.clone());
+        }
+        Ok(terms)
+    }
 }
