@@ -6,9 +6,12 @@
 mod api;
 mod cli;
 mod engine;
+mod files;
 mod scheduler;
 mod shuffle;
+mod simulate;
 mod spark;
+mod table;
 mod web;
 
 pub use cli::run;

@@ -10,5 +10,5 @@ pub mod partition;
 pub mod pod;
 pub mod quantity;
 pub mod queue;
-mod selector;
+pub mod selector;
 pub mod terms;

@@ -2,8 +2,10 @@
 
 mod daemon;
 mod operator;
+mod output;
+mod simulate;
+mod validate;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -28,6 +30,10 @@ enum Command {
         #[command(flatten)]
         logging: daemon::Logging,
     },
+    /// Run a scenario on the real scheduling engine, with no cluster
+    Simulate(simulate::Options),
+    /// Check a folder of Queues and NodePartitions, with no cluster
+    Validate(validate::Options),
     /// Print the CustomResourceDefinitions
     Crds,
 }
@@ -42,6 +48,8 @@ pub fn run() -> ExitCode {
         Command::ShuffleCleaner { options, logging } => {
             daemon::run(&logging, async |client| shuffle::run(client, options).await)
         }
+        Command::Simulate(options) => return output::exit(simulate::run(&options)),
+        Command::Validate(options) => return output::exit(validate::run(&options)),
         Command::Crds => crds(),
     };
     match result {
@@ -55,7 +63,7 @@ pub fn run() -> ExitCode {
 
 fn crds() -> anyhow::Result<()> {
     for (_, yaml) in api::crds::render()? {
-        write!(std::io::stdout(), "---\n{yaml}")?;
+        output::print(&format!("---\n{yaml}"))?;
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ mod driver;
 mod gang;
 mod layers;
 mod losses;
+mod outline;
 mod plan;
 mod pod;
 mod progress;
@@ -23,6 +24,8 @@ mod submit;
 mod tests;
 mod watch;
 
+pub use outline::{Scaling, outline};
+pub use plan::{Identity, question};
 pub use watch::run;
 
 use crate::api::terms::Refusal;

@@ -1,0 +1,123 @@
+//! Resources read from files, for the commands that work without a cluster.
+//!
+//! `read` turns paths into documents. `declared` takes the Queues and NodePartitions among them,
+//! once `schema` has checked them as the API server would.
+
+mod declared;
+mod read;
+mod schema;
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::api::field::Invalid;
+pub use declared::Declared;
+pub use read::read;
+
+pub const API_VERSION: &str = "bobbin.dev/v1alpha1";
+pub const QUEUE: &str = "Queue";
+pub const PARTITION: &str = "NodePartition";
+pub const SCENARIO: &str = "Scenario";
+const KINDS: [&str; 4] = [QUEUE, PARTITION, SCENARIO, "SparkApplication"];
+
+/// One YAML document, or one item of a list.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub file: String,
+    pub value: Value,
+}
+
+/// Something wrong with a file, or worth a warning.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    pub file: Option<String>,
+    /// Such as `Queue root.etl`.
+    pub resource: Option<String>,
+    pub field: Option<String>,
+    pub reason: &'static str,
+    /// The value, and the fix.
+    pub message: String,
+}
+
+impl Document {
+    pub fn kind(&self) -> &str {
+        self.value["kind"].as_str().unwrap_or_default()
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.value["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.value["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn is(&self, kind: &str) -> bool {
+        self.api_version() == API_VERSION && self.kind() == kind
+    }
+
+    pub fn problem(&self, reason: &'static str, invalid: Invalid) -> Problem {
+        let resource = format!("{} {}", self.kind(), self.name());
+        Problem {
+            file: Some(self.file.clone()),
+            resource: Some(resource.trim().to_owned()).filter(|text| !text.is_empty()),
+            field: Some(invalid.field).filter(|field| !field.is_empty()),
+            reason,
+            message: invalid.problem,
+        }
+    }
+
+    /// Other projects have a Queue too, so a document is passed over unless it is ours. A slip in
+    /// its first two lines must not make it look like somebody else's.
+    fn mistyped(&self) -> Option<Invalid> {
+        let (version, kind) = (self.api_version(), self.kind());
+        let group = |version: &str| version.split('/').next().unwrap_or_default().to_owned();
+        let near = strsim::damerau_levenshtein(&group(version), &group(API_VERSION)) <= 2;
+        let groupless = !version.contains('.') && KINDS.contains(&kind);
+        if version != API_VERSION && (near || groupless) {
+            let problem = format!("{version:?} is not served; write {API_VERSION}");
+            return Some(Invalid::new("apiVersion", problem));
+        }
+        let problem = format!(
+            "{kind:?} is no kind of {API_VERSION}; write one of {}",
+            KINDS.join(", ")
+        );
+        (version == API_VERSION && !KINDS.contains(&kind)).then(|| Invalid::new("kind", problem))
+    }
+}
+
+impl Problem {
+    /// One that is about no resource.
+    pub fn general(file: Option<&str>, reason: &'static str, message: impl fmt::Display) -> Self {
+        Self {
+            file: file.map(str::to_owned),
+            resource: None,
+            field: None,
+            reason,
+            message: message.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for place in [&self.file, &self.resource, &self.field]
+            .into_iter()
+            .flatten()
+        {
+            write!(f, "{place}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+/// A value as a message quotes it: on one line, and short.
+pub fn quote(value: &Value) -> String {
+    let text = value.to_string();
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}

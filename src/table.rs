@@ -1,0 +1,123 @@
+//! Tables, and the numbers in them, as people read them.
+
+use std::fmt::{self, Write};
+use std::time::Duration;
+
+use unicode_width::UnicodeWidthStr;
+
+/// Prints as kubectl's tables do.
+pub struct Table {
+    pub headings: &'static [&'static str],
+    pub rows: Vec<Vec<String>>,
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines = vec![
+            self.headings
+                .iter()
+                .map(|h| h.to_uppercase())
+                .collect::<Vec<_>>(),
+        ];
+        lines.extend(
+            self.rows
+                .iter()
+                .map(|row| row.iter().map(|cell| printable(cell)).collect()),
+        );
+        let widest = |column: usize| {
+            lines
+                .iter()
+                .filter_map(|line| Some(line.get(column)?.width()))
+                .max()
+        };
+        let widths: Vec<usize> = (0..self.headings.len()).filter_map(widest).collect();
+        for cells in &lines {
+            let mut line = String::new();
+            for (cell, width) in cells.iter().zip(&widths) {
+                write!(line, "{cell}{}", " ".repeat(width + 2 - cell.width()))?;
+            }
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+/// Somebody's text, with nothing in it that a terminal would act on.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// To one decimal place, if it has one.
+pub fn decimal(number: f64) -> String {
+    format!("{number:.1}").trim_end_matches(".0").to_owned()
+}
+
+/// Such as `512Mi`, `58.5Gi` or `1.6Ti`.
+pub fn memory(mib: f64) -> String {
+    match mib.abs() {
+        0.0 => "0".to_owned(),
+        ..1024.0 => format!("{mib:.0}Mi"),
+        ..1_048_576.0 => format!("{}Gi", decimal(mib / 1024.0)),
+        _ => format!("{}Ti", decimal(mib / 1_048_576.0)),
+    }
+}
+
+/// Such as `4.5s` or `1h2m5s`.
+pub fn time(time: Duration) -> String {
+    let seconds = time.as_secs();
+    if seconds < 60 {
+        return format!("{}s", decimal(time.as_secs_f64()));
+    }
+    let parts = [
+        (seconds / 86_400, "d"),
+        (seconds / 3600 % 24, "h"),
+        (seconds / 60 % 60, "m"),
+        (seconds % 60, "s"),
+    ];
+    let parts: Vec<String> = parts
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|(n, unit)| format!("{n}{unit}"))
+        .collect();
+    parts.concat()
+}
+
+/// Such as `1 queue` or `3 queues`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// For means and drawings, which need no more than a float's 15 digits.
+#[expect(
+    clippy::cast_precision_loss,
+    reason = "no figure is shown to more digits"
+)]
+pub fn real(n: i64) -> f64 {
+    n as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_whatever_the_names_hold() {
+        let rows = [["数据", "1"], ["a\u{1b}[2J", "2"]].map(|row| row.map(str::to_owned).to_vec());
+        let table = Table {
+            headings: &["Name", "N"],
+            rows: rows.to_vec(),
+        };
+        assert_eq!(
+            table.to_string(),
+            "NAME        N\n数据        1\na\\u{1b}[2J  2\n"
+        );
+    }
+}
