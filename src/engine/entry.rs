@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Engine;
-use super::apps::AppSpec;
+use super::apps::{AppSpec, Stage};
 use super::config::{ANYONE, Acl, DEFAULT_QUEUE, Fallback, Mapping};
+use super::containers::ContainerId;
 use super::reason::{QueueProblem, Reason};
 use super::tree::QueueId;
 
@@ -156,12 +157,27 @@ impl Engine {
         )
     }
 
+    /// Before a restart, the container's application had been let in, so its queue's being stopped
+    /// doesn't keep it out. The access lists still do. Call it on a settled engine.
+    pub fn readmit(&mut self, container: ContainerId) {
+        let Some(id) = self.app_of(container) else {
+            return;
+        };
+        let app = &self.apps[id];
+        if let Stage::Refused(reason) = &app.stage
+            && let Reason::QueueStopped { queue: path, .. } = &**reason
+            && let Some(queue) = self.tree.find(path)
+            && (self.check_access(&app.spec, path, queue, [&None, &None])).is_ok()
+        {
+            self.apps[id].admitted_to = Some(Arc::clone(path));
+            self.withdraw(id);
+        }
+    }
+
     pub(super) fn check_entry(&self, spec: &AppSpec, queue: QueueId) -> Result<(), Reason> {
         self.check_entry_by(spec, &self.tree.queues[queue].path, queue, [&None, &None])
     }
 
-    /// Access is the union of both lists, from `from` up to root. Unlike in YARN, root is not open
-    /// to all by default: a queue is open only while none on its path lists submitters.
     fn check_entry_by(
         &self,
         spec: &AppSpec,
@@ -177,6 +193,19 @@ impl Engine {
                 stopped,
             });
         }
+        self.check_access(spec, path, from, own)
+    }
+
+    /// Access is the union of both lists, from `from` up to root. Unlike in YARN, root is not open
+    /// to all by default: a queue is open only while none on its path lists submitters.
+    fn check_access(
+        &self,
+        spec: &AppSpec,
+        path: &str,
+        from: QueueId,
+        own: [&Option<Acl>; 2],
+    ) -> Result<(), Reason> {
+        let ancestry = || self.tree.ancestry(from).map(|id| &self.tree.queues[id]);
         let lists = || {
             ancestry()
                 .map(|q| [&q.config.submitters, &q.config.administrators])
