@@ -345,6 +345,42 @@ async fn a_hard_constraint_that_is_not_supported_holds_its_pod_and_a_soft_one_do
 }
 
 #[tokio::test]
+async fn a_running_pods_anti_affinity_bars_its_node_or_else_is_named() {
+    let cluster = cluster_of([node("large", "64Gi", "64"), node("small", "1Gi", "8")]).await;
+    let loner = |name, topology| {
+        let term = format!(
+            "{{topologyKey: {topology}, labelSelector: {{matchLabels: {{shuns: {name}}}}}}}"
+        );
+        small(name).spec("{schedulerName: other, nodeName: large}").spec(&format!(
+            "affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}"
+        ))
+    };
+    let shunned = |name, by| pod(name, "1Gi", "1").label("shuns", by);
+    cluster
+        .create_all([
+            loner("host", "kubernetes.io/hostname"),
+            loner("zone", "zone"),
+        ])
+        .await;
+
+    cluster.create(shunned("first", "host")).await;
+    assert_eq!(cluster.bound("first").await.node(), Some("small"));
+    cluster
+        .create_all([shunned("second", "host"), shunned("far", "zone")])
+        .await;
+    cluster.waiting("second", "Unschedulable").await;
+    assert_says(
+        &cluster.waiting("far", "UnsupportedConstraint").await,
+        &["jobs/zone"],
+    );
+
+    for (loner, shunned) in [("host", "second"), ("zone", "far")] {
+        cluster.remove(loner).await;
+        assert_eq!(cluster.bound(shunned).await.node(), Some("large"));
+    }
+}
+
+#[tokio::test]
 async fn a_pod_that_needs_the_shuffle_service_lands_only_where_it_is_ready() {
     let cluster = cluster_of([node("large", "64Gi", "64"), node("served", "8Gi", "8")]).await;
     let service = |name, node| {

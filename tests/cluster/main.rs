@@ -6,13 +6,16 @@
 mod harness;
 
 mod accounts;
+mod administration;
 mod cleaner;
 mod constraints;
 mod ending_jobs;
+mod evictions;
 mod isolation;
 mod limits;
 mod operations;
 mod partitions;
+mod preemption;
 mod queues;
 mod rounding;
 mod sharing;

@@ -218,7 +218,7 @@ async fn status_and_limits_follow_edits_to_a_queue() {
 }
 
 #[tokio::test]
-async fn a_deleted_queues_pods_stay_charged_and_return_with_it() {
+async fn the_pods_of_a_queue_that_is_deleted_by_force_stay_charged_and_return_with_it() {
     let cluster = one_node().await;
     let tree = [
         queue("root", "{}"),
@@ -229,7 +229,18 @@ async fn a_deleted_queues_pods_stay_charged_and_return_with_it() {
     cluster.create(pod("running", "4Gi", "1").queue("a")).await;
     cluster.bound("running").await;
 
+    cluster
+        .field(
+            Kind::QUEUE,
+            "root.a",
+            "/metadata/finalizers/0",
+            "bobbin.dev/drain",
+        )
+        .await;
     cluster.delete(Kind::QUEUE, "root.a").await;
+    cluster
+        .patch(Kind::QUEUE, "root.a", "metadata: {finalizers: null}")
+        .await;
     reports(&cluster, "root.b", "50%", true).await;
     cluster.create(pod("new", "1Gi", "1").queue("a")).await;
     cluster.waiting("new", "UnknownQueue").await;

@@ -1,66 +1,18 @@
 //! Who gets the room that is free.
 
-use crate::harness::{Cluster, Kind, driver, executors, node, nodes, pods, queue};
+use crate::harness::{Cluster, impatient_root, node, pods, queue};
+use crate::preemption::{HALF, filled, slots};
 
 #[tokio::test]
-async fn a_second_job_gets_the_slots_that_the_first_gives_back() {
-    const SLOT: u64 = 8192;
-    let cluster = Cluster::start().await;
-    cluster.create_all(nodes("n", 200, "8Gi", "1")).await;
-    let half = "{capacity: 50%, maximumCapacity: 100%}";
-    cluster.create(queue("root.bt", "capacity: 100%")).await;
-    cluster
-        .create_all([queue("root.bt.a", half), queue("root.bt.b", half)])
-        .await;
-    cluster.start_operator(&[]).await;
-    let [of_first, of_second] = ["first", "second"].map(|app| format!("spark-app-selector={app}"));
+async fn without_preemption_freed_slots_go_to_the_queue_below_its_guarantee() {
+    let cluster = filled(impatient_root("enabled: false"), HALF, HALF).await;
+    cluster.create_all(slots("older", 8, "a")).await;
+    cluster.create_all(slots("newer", 8, "b")).await;
+    cluster.evicted(0).await;
 
-    let first = cluster
-        .create(driver("first", "8Gi", "1").queue("a").user("ana"))
-        .await;
-    cluster
-        .create_all(executors(&first, 1000, "8Gi", "1"))
-        .await;
-    cluster.bound_count(&of_first, 200).await;
-    let second = cluster
-        .create(driver("second", "8Gi", "1").queue("b").user("bo"))
-        .await;
-    cluster.waiting("second-driver", "Unschedulable").await;
-
-    // Freed slots go to the queue below its guarantee, though the older job still asks for more.
-    let held = cluster
-        .bound_pods(&format!("{of_first},spark-role=executor"))
-        .await;
-    cluster.remove(&held[0]).await;
-    cluster.bound("second-driver").await;
-    cluster
-        .create_all(executors(&second, 1000, "8Gi", "1"))
-        .await;
-    cluster.remove_all(&held[1..100]).await;
-    cluster.bound_count(&of_second, 100).await;
-    assert_eq!(cluster.bound_pods(&of_first).await.len(), 100);
-
-    // Down to its last task, the first job withdraws its requests and releases its idle executors.
-    let asked = (1..=1000).map(|id| format!("first-exec-{id}"));
-    let withdrawn: Vec<String> = asked.filter(|name| !held.contains(name)).collect();
-    cluster.remove_all(&withdrawn).await;
-    cluster.remove_all(&held[100..198]).await;
-    cluster.bound_count(&of_second, 198).await;
-    cluster
-        .queue_memory("root.bt.a", "default/used", 2 * SLOT)
-        .await;
-    cluster
-        .queue_memory("root.bt.b", "default/used", 198 * SLOT)
-        .await;
-    cluster
-        .queue_memory("root.bt", "default/used", 200 * SLOT)
-        .await;
-
-    let placed = cluster.list(Kind::POD, "").await;
-    let mut taken: Vec<&str> = placed.iter().filter_map(|pod| pod.node()).collect();
-    taken.sort_unstable();
-    taken.dedup();
-    assert_eq!(taken.len(), 200, "each node holds one pod");
+    let held = cluster.bound_pods("").await;
+    cluster.remove_all(&held[..4]).await;
+    cluster.bound_count("bobbin.dev/app=newer", 4).await;
 }
 
 #[tokio::test]

@@ -93,6 +93,89 @@ async fn a_bad_queue_is_refused_with_the_field_and_the_fix() {
 }
 
 #[tokio::test]
+async fn a_bad_policy_is_refused_with_the_field_and_the_fix() {
+    assert_refused(
+        "Queue",
+        &[
+            ("root.a", "state: Draining", &["spec.state", "Stopped"]),
+            ("root.a", "priority: high", &["spec.priority"]),
+            (
+                "root.a",
+                "maximumApplicationLifetime: '60'",
+                &["spec.maximumApplicationLifetime"],
+            ),
+            (
+                "root.a",
+                "defaultApplicationLifetime: -1h",
+                &["spec.defaultApplicationLifetime"],
+            ),
+            (
+                "root.a",
+                "maximumAllocation: {memory: 1GB}",
+                &["spec.maximumAllocation", "Gi"],
+            ),
+            (
+                "root.a",
+                "userSettings: {ana: {weight: -1}}",
+                &["ana", "weight", "from 0"],
+            ),
+            ("root.a", "submitters: {user: [ana]}", &["submitters.user"]),
+            (
+                "root.a",
+                "autoQueueCreation: {maxQueues: -1}",
+                &["maxQueues", "0 or more"],
+            ),
+            (
+                "root.a",
+                "autoQueueCreation: {queueExpirationTime: soon}",
+                &["queueExpirationTime"],
+            ),
+            (
+                "root.a",
+                "autoQueueCreation: {template: {capacity: half}}",
+                &["template.capacity", "50%"],
+            ),
+            (
+                "root",
+                "cluster: {preemption: {waitBeforeKill: '15'}}",
+                &["waitBeforeKill"],
+            ),
+            (
+                "root",
+                "cluster: {preemption: {terminationGracePeriod: x}}",
+                &["terminationGracePeriod"],
+            ),
+            (
+                "root",
+                "cluster: {preemption: {intraQueuePreemption: {preemptionOrderPolicy: Age}}}",
+                &["preemptionOrderPolicy", "PriorityFirst"],
+            ),
+            (
+                "root",
+                "cluster: {reservations: {maximumShare: '0.1'}}",
+                &["maximumShare", "%"],
+            ),
+            (
+                "root",
+                "cluster: {maxParallelAppsPerUser: -1}",
+                &["maxParallelAppsPerUser", "0 or more"],
+            ),
+            (
+                "root",
+                "cluster: {queueMappings: [{queue: 'root.%group'}]}",
+                &["queueMappings[0].queue", "%primary_group"],
+            ),
+            (
+                "root",
+                "cluster: {queueMappings: [{user: ana}]}",
+                &["queueMappings[0].queue", "Required"],
+            ),
+        ],
+    )
+    .await;
+}
+
+#[tokio::test]
 async fn a_bad_partition_is_refused_with_the_field_and_the_fix() {
     let pool = "nodeSelector: {matchLabels: {pool: a}}";
     let matching = |expression| format!("nodeSelector: {{matchExpressions: [{expression}]}}");

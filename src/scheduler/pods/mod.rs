@@ -29,6 +29,17 @@ use crate::engine::{ContainerId, Demand, Engine, Operator, Requirement, Subject,
 use influence::Influence;
 use tally::Tally;
 
+/// The reasons that a pod is given only once its queue has let its application in.
+const ADMITTED: [&str; 7] = [
+    "Unschedulable",
+    "Preempting",
+    "QueueMaximum",
+    "UserLimit",
+    "DriverLimit",
+    "MaxParallelApps",
+    "ShuffleServiceNotReady",
+];
+
 struct Pod {
     life: Life,
     container: Option<ContainerId>,
@@ -82,6 +93,8 @@ pub struct Ledger {
     /// Each with its sources.
     aversions: FxHashMap<Aversion, Tally<String>>,
     retries: BTreeSet<(Instant, Uid)>,
+    /// The pods have been listed since the last `resume`.
+    relisted: bool,
     /// Drivers that were found on a node, with when they were bound, until `resume`.
     found_drivers: Vec<(ContainerId, Time)>,
 }
@@ -98,6 +111,7 @@ impl Ledger {
         match change {
             Change::Lost => {}
             Change::Listed(mut pods) => {
+                self.relisted = true;
                 let listed: FxHashSet<&Uid> = pods.iter().map(|pod| &pod.uid).collect();
                 let gone: Vec<Uid> = self
                     .pods
@@ -131,6 +145,17 @@ impl Ledger {
 
     /// Gives the engine back what a restart took from it. Call it once everything is listed.
     pub fn resume(&mut self, engine: &mut Engine) {
+        if std::mem::take(&mut self.relisted) {
+            engine.settle();
+            for (container, uid) in &self.submitted {
+                let shown = self
+                    .waiting(uid)
+                    .and_then(|waiting| waiting.wait.shown.as_deref());
+                if shown.is_some_and(|reason| ADMITTED.contains(&reason)) {
+                    engine.readmit(container);
+                }
+            }
+        }
         for (driver, bound_at) in self.found_drivers.drain(..) {
             engine.keep_room_for(driver, bound_at);
         }

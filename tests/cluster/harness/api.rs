@@ -30,6 +30,7 @@ pub struct Kind<'a>(pub &'a str, pub &'a str);
 
 impl Kind<'_> {
     pub const APPLICATION: Self = Self(BOBBIN, "SparkApplication");
+    pub const BUDGET: Self = Self("policy/v1", "PodDisruptionBudget");
     pub const EVENT: Self = Self("v1", "Event");
     pub const NAMESPACE: Self = Self("v1", "Namespace");
     pub const NODE: Self = Self("v1", "Node");
@@ -168,7 +169,7 @@ impl Cluster {
         reply.unwrap_or_else(|refusal| panic!("cannot create {object:?}: {}", refusal.message))
     }
 
-    async fn items<T: DeserializeOwned>(&self, kind: Kind<'_>, query: &str) -> Vec<T> {
+    pub(super) async fn items<T: DeserializeOwned>(&self, kind: Kind<'_>, query: &str) -> Vec<T> {
         let path = format!("{}?{query}", kind.collection(None));
         let list = self.call::<List<T>>(Method::GET, &path, &Value::Null).await;
         list.expect("a list").items

@@ -39,7 +39,7 @@ impl Cluster {
     /// Finishes the deletion of every pod that is terminating now.
     pub async fn finish_deletions(&self) {
         let mut pods = self.list(Kind::POD, "").await;
-        pods.retain(|pod| !pod.text("/metadata/deletionTimestamp").is_empty());
+        pods.retain(super::Object::is_terminating);
         let names: Vec<String> = pods.iter().map(super::Object::key).collect();
         self.remove_all(&names).await;
     }

@@ -12,6 +12,7 @@
 mod accounts;
 mod api;
 mod control_plane;
+mod evictions;
 mod kubelet;
 mod objects;
 mod operator;
@@ -27,6 +28,7 @@ use serde_json::json;
 pub use accounts::mebibytes;
 pub use api::Kind;
 use control_plane::{ControlPlane, OPERATOR};
+pub use evictions::impatient_root;
 pub use objects::{Object, driver, executor, executors, node, nodes, partition, pod, pods, queue};
 use operator::Operator;
 pub use process::Process;
@@ -120,7 +122,7 @@ impl Cluster {
     pub async fn store_unchecked(&self, object: Object) {
         let plural = format!("{}s", object.kind().1.to_lowercase());
         let key = format!("/registry/bobbin.dev/{plural}/{}", object.name());
-        let object = object.merge(json!({"metadata": {"uid": key, "generation": 1}}));
+        let object = Object(json!({"metadata": {"uid": key, "generation": 1}})).merge(object.0);
         self.plane.put(&key, &object.0).await;
     }
 
