@@ -89,7 +89,19 @@ impl Engine {
                 "%primary_group" => part(spec.groups.first()?),
                 "%secondary_group" => (spec.groups.iter().skip(1).map(part))
                     .find(|group| self.tree.knows(&format!("{path}{group}")))?,
-                "%specified" => spec.queue.clone().filter(|name| name != "default")?,
+                "%specified" => {
+                    let name = spec.queue.as_ref().filter(|name| *name != "default")?;
+                    // A driver names the path that its job was mapped to, and must stay there.
+                    if name.starts_with("root.") {
+                        let rest = pattern.split_once("%specified")?.1;
+                        if !name.starts_with(&path) {
+                            return None;
+                        } else if name.ends_with(&self.expand(rest, spec)?) {
+                            return Some(name.clone());
+                        }
+                    }
+                    name.clone()
+                }
                 literal => literal.to_owned(),
             };
             path = format!("{path}{value}.");
