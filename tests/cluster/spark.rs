@@ -14,6 +14,24 @@ pub fn application(name: &str, spec: &str) -> Object {
         .spec(spec)
 }
 
+/// A job whose every pod takes 1 GiB and a core.
+pub fn slotted(name: &str, spec: &str) -> Object {
+    application(name, "{driver: {memory: 512m}, executor: {memory: 512m}}").spec(spec)
+}
+
+/// Queues `a` and `b` with half each, no limit on drivers and no wait before preemption. It has no
+/// nodes and no operator yet. `settings` go in root's `cluster`.
+pub async fn two_queues(settings: &str) -> Cluster {
+    let cluster = Cluster::start().await;
+    let root = queue("root", "cluster: {preemption: {waitBeforeKill: 0s}}");
+    cluster
+        .create(root.spec(&format!("cluster: {settings}")))
+        .await;
+    let half = |path| queue(path, "{capacity: 50%, maximumDriverShare: 100%}");
+    cluster.create_all(["root.a", "root.b"].map(half)).await;
+    cluster
+}
+
 /// A roomy cluster with these settings in root's `cluster`, and an operator.
 pub async fn cluster_with(settings: &str) -> Cluster {
     let cluster = Cluster::start().await;
@@ -83,6 +101,13 @@ impl Cluster {
             template.clone().merge(json!({"metadata": metadata}))
         });
         self.create_all(executors).await;
+    }
+
+    /// The names of the pods that are being deleted, in order.
+    pub async fn terminating(&self) -> Vec<String> {
+        let mut pods = self.list(Kind::POD, "").await;
+        pods.retain(|pod| !pod.text("/metadata/deletionTimestamp").is_empty());
+        pods.iter().map(|pod| pod.name().to_owned()).collect()
     }
 
     /// Plays the kubelet for deleted pods until exactly these are left.

@@ -249,8 +249,8 @@ async fn only_an_opted_in_namespace_gets_the_shuffle_service() {
         .await;
     cluster.start_operator(&["--shuffle-service"]).await;
 
-    let driver = cluster
-        .launch(application("job", "{}").namespace("etl"))
+    cluster
+        .create(application("job", "{}").namespace("etl"))
         .await;
     cluster
         .field(
@@ -260,7 +260,6 @@ async fn only_an_opted_in_namespace_gets_the_shuffle_service() {
             "Service",
         )
         .await;
-    cluster.scale(&driver, [1]).await;
     let held = |app: &Object| app.condition_message("Waiting").contains("shuffle service");
     cluster
         .until(
