@@ -6,11 +6,10 @@ from demo import share_slots
 from harness import release
 from harness.kube import get, items, kubectl, until
 from harness.placements import Placements
-from harness.spark import declare_queue, submit
+from harness.spark import SUM_BELOW_A_MILLION, declare_queue, submit
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
-SUM_BELOW_A_MILLION = 499_999_500_000
 FIXED_SIZE = {"enabled": False}
 # Spark otherwise waits half a minute for most of its executors.
 START_AT_ONCE = {"spark.scheduler.minRegisteredResourcesRatio": "0"}
@@ -105,3 +104,5 @@ def test_a_second_job_takes_over_the_slots_that_the_first_gives_back() -> None:
     backfill, report = share_slots()
     assert backfill.endswith(f" {SUM_BELOW_A_MILLION}")
     assert report.endswith(" 78498")
+    preempted = items("events", "--namespace=etl", "--field-selector=reason=Preempted")
+    assert not [event for event in preempted if event["involvedObject"]["name"].startswith("backfill")]

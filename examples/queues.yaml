@@ -7,6 +7,8 @@ spec:
   cluster:
     minimumAllocation: {memory: 1Gi}
     resourceCalculator: Memory
+    # Long enough for idle executors to be given back before any is evicted. The default is 15s.
+    preemption: {waitBeforeKill: 5m}
   sparkDefaults:
     spark.dynamicAllocation.executorIdleTimeout: 10s
     # Small, so that the examples fit a laptop. With overhead, each pod takes one slot.

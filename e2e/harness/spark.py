@@ -10,6 +10,7 @@ from typing import TypeVar
 from harness.kube import ROOT, Object, apply, condition, get, items, kubectl, resource, until
 
 T = TypeVar("T")
+SUM_BELOW_A_MILLION = 499_999_500_000
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,9 @@ class Job:
         conditions = (condition(pod, "PodScheduled") for pod in self.pods(role))
         return [c for c in conditions if c.get("reason") == reason]
 
-    def log(self) -> str:
-        return kubectl("logs", "--namespace", self.namespace, f"{self.name}-driver")
+    def log(self, pod: str = "") -> str:
+        """The log of the driver, or of another pod's first container."""
+        return kubectl("logs", "--namespace", self.namespace, pod or f"{self.name}-driver")
 
     def result(self) -> str:
         """Waits for the job to complete, and returns what it printed after RESULT."""
@@ -96,7 +98,7 @@ def submit(name: str, namespace: str = "etl", **spec: object) -> Job:
 
 
 def declare_queue(**spec: object) -> None:
-    """Declares or changes root.test, the only leaf. By default it has all of both partitions."""
+    """Declares or changes root.test, the only queue under root. By default it has all of both partitions."""
     # The quickest start for JVMs that live for seconds.
     java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
     defaults = {"spark.ui.enabled": "false"}

@@ -1,4 +1,4 @@
-"""Lets a test decide when a driver goes on."""
+"""Lets a test decide when a driver, or a task, goes on."""
 
 import time
 from pathlib import Path
