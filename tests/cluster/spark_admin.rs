@@ -86,7 +86,7 @@ async fn a_mapping_sends_a_job_to_a_queue_that_is_created_for_it() {
 
 #[tokio::test]
 async fn a_job_of_higher_priority_starts_first() {
-    let cluster = cluster_with_queue("{}", "root.a", "maxParallelApps: 1").await;
+    let cluster = cluster_with_queue("{}", "root.a", "maximumDriverShare: 0.1%").await;
     cluster.launch(application("first", "queue: a")).await;
     for (name, spec) in [
         ("low", "{}"),
@@ -96,7 +96,7 @@ async fn a_job_of_higher_priority_starts_first() {
         cluster
             .create(application(name, "queue: a").spec(spec))
             .await;
-        cluster.held(name, "MaxParallelApps").await;
+        cluster.held(name, "DriverLimit").await;
     }
     for (ends, starts) in [("first", "high"), ("high", "middle"), ("middle", "low")] {
         cluster
