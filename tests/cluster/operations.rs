@@ -1,5 +1,7 @@
 //! The operator as a process: probes, metrics, logs, and input that must not stop it.
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use crate::harness::{Cluster, Kind, Object, driver, node, partition, pod, queue};
@@ -37,6 +39,52 @@ async fn it_is_healthy_at_once_but_binds_and_is_ready_only_when_every_watch_has_
         .eventually("/readyz", async || cluster.operator_get("/readyz").await)
         .await;
     cluster.bound("p").await;
+}
+
+#[tokio::test]
+async fn a_refused_watch_is_retried_ever_more_slowly() {
+    let cluster = Cluster::start().await;
+    let start = Instant::now();
+    cluster.spawn_operator("guest", &[]);
+    let failures = async || {
+        let log = cluster.with_operator(|operator| operator.log());
+        log.lines()
+            .filter(|line| line.contains("/api/v1/nodes"))
+            .count()
+            >= 4
+    };
+    cluster.eventually_eq("four failures", true, failures).await;
+    // The pauses are at least 0.8, 1.6 and 3.2 s. A slow machine only lengthens them.
+    assert!(start.elapsed() >= Duration::from_millis(5600));
+}
+
+#[tokio::test]
+async fn a_refused_write_is_logged_once_and_made_when_it_is_allowed() {
+    let cluster = Cluster::start().await;
+    cluster
+        .create_all([queue("root.a", "{}"), pod("p", "1Gi", "1").queue("none")])
+        .await;
+    let rights = |verbs| format!("{{apiGroups: ['*'], resources: ['*'], verbs: [{verbs}]}}");
+    cluster.grant("guest", &rights("list, watch")).await;
+    cluster.spawn_operator("guest", &[]);
+    let retried = async || {
+        let metrics = cluster.operator_get("/metrics").await?;
+        let again = |line: &&str| line.contains(r#"outcome="refused""#) && !line.ends_with(" 1");
+        (metrics.lines().filter(again).count() == 2)
+            .then_some(())
+            .ok_or(metrics)
+    };
+    cluster
+        .eventually("the reason and the status to be refused again", retried)
+        .await;
+    let log = cluster.with_operator(|operator| operator.log());
+    assert_eq!(log.matches("a write failed").count(), 2, "{log}");
+
+    cluster.grant("guest", &rights("list, watch, patch")).await;
+    cluster.waiting("p", "UnknownQueue").await;
+    cluster
+        .field(Kind::QUEUE, "root.a", "/status/state", "Running")
+        .await;
 }
 
 #[tokio::test]

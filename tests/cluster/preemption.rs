@@ -59,6 +59,7 @@ async fn by_default_a_job_that_fills_200_nodes_is_cut_to_its_guarantee_and_keeps
     cluster
         .eventually_eq("evictions for the driver", 1, leaving)
         .await;
+    let first_eviction = start.elapsed();
     cluster.finish_deletions().await;
     cluster.bound("second-driver").await;
     let taken_back = async {
@@ -70,11 +71,11 @@ async fn by_default_a_job_that_fills_200_nodes_is_cut_to_its_guarantee_and_keeps
             .eventually("all but one slot to be taken back", enough)
             .await
     };
-    let (took, ()) = tokio::join!(
-        taken_back,
-        cluster.create_all(executors(&second, 1000, "8Gi", "1"))
+    let wanted = executors(&second, 1000, "8Gi", "1");
+    let (took, ()) = tokio::join!(taken_back, cluster.create_all(wanted));
+    println!(
+        "first eviction after {first_eviction:.1?}; within one container of the guarantee after {took:.1?}"
     );
-    println!("within one container of the guarantee after {took:.1?}");
 
     let victims = cluster.evicted(99).await;
     assert!(

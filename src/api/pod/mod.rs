@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{field, labels};
-use crate::engine::{AppSpec, Demand, Gang, Record};
+use crate::engine::{AppSpec, Demand, Gang, NodeFilter, Record};
 pub use needs::Aversion;
 pub use stake::{SparkPart, Stake};
 pub use view::{ConditionView, PodView, ResourceList, slim_metadata};
@@ -169,9 +169,11 @@ impl PodView {
         Demand {
             request: self.request(),
             ports: self.ports(),
-            filter: filtered
-                .then(|| self.filter(needs_shuffle_service))
-                .unwrap_or_default(),
+            filter: if filtered {
+                self.filter(needs_shuffle_service)
+            } else {
+                NodeFilter::default()
+            },
             partition: self.stated(labels::PARTITION).map(str::to_owned),
             ..Demand::default()
         }
