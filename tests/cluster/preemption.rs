@@ -55,7 +55,7 @@ async fn by_default_a_job_that_fills_200_nodes_is_cut_to_its_guarantee_and_keeps
         .await;
     cluster.waiting("second-driver", "Unschedulable").await;
     cluster.waiting("second-driver", "Preempting").await;
-    let leaving = async || cluster.terminating().await.len();
+    let leaving = async || cluster.leaving().await.len();
     cluster
         .eventually_eq("evictions for the driver", 1, leaving)
         .await;
@@ -63,7 +63,7 @@ async fn by_default_a_job_that_fills_200_nodes_is_cut_to_its_guarantee_and_keeps
     cluster.finish_deletions().await;
     cluster.bound("second-driver").await;
     let taken_back = async {
-        let enough = async || match cluster.terminating().await.len() {
+        let enough = async || match cluster.leaving().await.len() {
             98.. => Ok(start.elapsed()),
             count => Err(count.to_string()),
         };

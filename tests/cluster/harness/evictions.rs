@@ -18,7 +18,7 @@ impl Object {
 
 impl Cluster {
     /// The names of the bound pods that are being deleted, in order.
-    pub async fn terminating(&self) -> Vec<String> {
+    pub async fn leaving(&self) -> Vec<String> {
         let bound = self.items(Kind::POD, "fieldSelector=spec.nodeName!=").await;
         let leaving = bound.into_iter().map(Object).filter(Object::is_terminating);
         leaving.map(|pod| pod.name().to_owned()).collect()
@@ -26,13 +26,13 @@ impl Cluster {
 
     /// Waits until `count` pods are being deleted, sees that no more follow, and names them.
     pub async fn evicted(&self, count: usize) -> Vec<String> {
-        let probe = async || self.terminating().await.len();
+        let probe = async || self.leaving().await.len();
         self.eventually_eq("the number of evicted pods", count, probe)
             .await;
         // The engine ticks more often than reasons are written, so it does between these two.
         self.catch_up().await;
         self.catch_up().await;
-        let victims = self.terminating().await;
+        let victims = self.leaving().await;
         assert_eq!(victims.len(), count, "{victims:?}");
         victims
     }
