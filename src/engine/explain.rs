@@ -49,13 +49,16 @@ impl Engine {
     #[cfg(test)]
     pub fn reason(&self, container: ContainerId) -> Option<Reason> {
         match self.containers.get(container)?.state {
-            State::Pending(ask) => self.obstacle(ask),
+            State::Pending(ask) => self.obstacles(&[ask]).pop()?,
             _ => self.why_held(container),
         }
     }
 
-    pub(super) fn obstacle(&self, ask: AskId) -> Option<Reason> {
-        Explainer::new(self).reason(&self.asks[ask])
+    pub(super) fn obstacles(&self, asks: &[AskId]) -> Vec<Option<Reason>> {
+        let explainer = Explainer::new(self);
+        asks.iter()
+            .map(|&ask| explainer.reason(&self.asks[ask]))
+            .collect()
     }
 
     fn why_held(&self, id: ContainerId) -> Option<Reason> {

@@ -323,7 +323,8 @@ impl Engine {
 
     /// A reservation yields to the other holds, whose room was made for them.
     fn node_is_ready(&self, id: ContainerId, with_gang: bool) -> bool {
-        let Some(place) = self.held(id) else {
+        let hopeful = |place: &Placed| self.nodes[place.node].may_have_room_for(self.demand_of(id));
+        let Some(place) = self.held(id).filter(hopeful) else {
             return false;
         };
         let yields = self.holds.is_reservation(id);

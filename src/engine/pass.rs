@@ -37,6 +37,8 @@ struct Pass {
     ahead: Vec<AskId>,
     /// The last want for which there was room.
     hope: Option<(ShapeId, Resources)>,
+    /// Nothing has been placed since that was seen.
+    hope_stands: bool,
 }
 
 impl Engine {
@@ -142,6 +144,7 @@ impl Engine {
     }
 
     fn pass_over(&mut self, pass: &mut Pass) {
+        pass.hope_stands = false;
         for id in pass.ahead.drain(..) {
             if let Some(ask) = self.asks.get_mut(id) {
                 ask.passed_over.get_or_insert(self.now);
@@ -191,6 +194,10 @@ impl Engine {
     /// Whether there is room for anything in line, so that a full partition ends the pass at once.
     fn any_room(&self, lane: LaneId, pass: &mut Pass) -> bool {
         let wanted = &self.lanes[lane.partition][lane.mode as usize].wanted;
+        if pass.hope_stands && pass.hope.is_some_and(|hope| wanted.contains_key(&hope)) {
+            return true;
+        }
+        pass.hope_stands = true;
         let from = pass.hope.unwrap_or_default();
         let wants = wanted.range(from..).chain(wanted.range(..from));
         let hope =

@@ -4,15 +4,18 @@
 //! request must first have been passed over for a while, an application has one reservation at a
 //! time, a partition's together are bounded, and each expires.
 
-use super::Engine;
-use super::apps::{AskId, Seat};
+use rustc_hash::FxHashSet;
+
+use super::apps::{AppId, AskId, Seat};
 use super::calculator::float;
-use super::containers::Placed;
+use super::containers::{ContainerId, Placed};
 use super::gang::{Member, members};
 use super::holds::Purpose;
 use super::lanes::{LaneId, Mode};
+use super::nodes::NodeId;
 use super::resources::Resources;
 use super::tree::ROOT_ID;
+use super::{Engine, Time};
 
 impl Engine {
     /// Notes the requests that a placement under their queue's maximum is about to pass.
@@ -36,31 +39,53 @@ impl Engine {
 
     pub(super) fn reserve(&mut self) {
         let after = self.config.cluster.reservations.after;
-        let due = |since: super::Time| since.saturating_add(after) <= self.now;
-        let overdue = self
-            .asks
-            .iter()
+        let due = |since: Time| since.saturating_add(after) <= self.now;
+        let overdue = (self.asks.iter())
             .filter(|(_, ask)| ask.passed_over.is_some_and(due) || ask.recalled.is_some());
         let mut turns: Vec<_> = overdue
             .filter_map(|(id, ask)| Some((self.turn(id, ask.routed()?.partition), id)))
             .collect();
         turns.sort_unstable();
-        for (_, id) in turns {
+        let asks: Vec<AskId> = turns.into_iter().map(|(_, id)| id).collect();
+        let reservations = self
+            .holds
+            .all
+            .keys()
+            .filter(|&&id| self.holds.is_reservation(id));
+        let mut reserved: FxHashSet<NodeId> = reservations
+            .filter_map(|&id| Some(self.held(id)?.node))
+            .collect();
+        for (&id, obstacle) in asks.iter().zip(self.obstacles(&asks)) {
             let Some(ask) = self.asks.get_mut(id) else {
                 continue;
             };
             let until = ask.recalled.take();
             let (app, shape, since) = (ask.app, ask.shape, ask.passed_over.unwrap_or_default());
-            // One that fails keeps its place, even if a gang's attempt has replaced its ask.
-            if self.reserve_for(id, until).is_none()
-                && let Some(&ask) = self.apps[app].asks.get(&shape)
-            {
+            let first = obstacle
+                .as_ref()
+                .and_then(|_| self.reserve_for(id, until, &reserved));
+            if let Some(hold) = first.and_then(|first| self.holds.all.get_mut(&first)) {
+                hold.obstacle = obstacle.map(Box::new);
+                reserved.extend(
+                    self.apps[app]
+                        .holds
+                        .iter()
+                        .filter_map(|&id| Some(self.held(id)?.node)),
+                );
+            } else if let Some(&ask) = self.apps[app].asks.get(&shape) {
+                // It keeps its place, even if a gang's attempt has replaced its ask.
                 self.asks[ask].passed_over = Some(since);
             }
         }
     }
 
-    fn reserve_for(&mut self, id: AskId, until: Option<super::Time>) -> Option<()> {
+    /// Returns the container that room is reserved for. A node takes one application's reservation.
+    fn reserve_for(
+        &mut self,
+        id: AskId,
+        until: Option<Time>,
+        reserved: &FxHashSet<NodeId>,
+    ) -> Option<ContainerId> {
         let ask = self.asks.get(id).filter(|ask| !ask.bids.is_empty())?;
         let (app, route, demand) = (ask.app, ask.routed()?, self.shapes.shared(ask.shape));
         let seat = self.apps[app].seat?;
@@ -71,10 +96,9 @@ impl Engine {
             return None;
         }
         let until = until.unwrap_or(self.now.saturating_add(settings.timeout));
-        let obstacle = self.obstacle(id)?;
         let mut first = None;
         for member in members(&demand, route) {
-            let Some((place, purpose)) = self.place_to_reserve(app, seat, member) else {
+            let Some((place, purpose)) = self.place_to_reserve(app, seat, member, reserved) else {
                 self.release_holds(app);
                 return None;
             };
@@ -84,16 +108,16 @@ impl Engine {
                 self.hold_for_executor(member.demand, place, purpose, until);
             }
         }
-        self.holds.all.get_mut(&first?)?.obstacle = Some(Box::new(obstacle));
-        Some(())
+        first
     }
 
-    /// Waiting must be able to bring the room: everything reserved fits once our own work has ended.
+    /// Waiting must be able to bring the room: it must be there once other applications' work has ended.
     fn place_to_reserve(
         &self,
-        app: super::apps::AppId,
+        app: AppId,
         seat: Seat,
         member: Member<'_>,
+        reserved: &FxHashSet<NodeId>,
     ) -> Option<(Placed, Purpose)> {
         let Member {
             demand,
@@ -111,14 +135,11 @@ impl Engine {
         }) {
             return None;
         }
+        let stays =
+            |id| self.held(id).is_some() || self.app_of(id).is_none_or(|owner| owner == app);
         let could_empty = |node| {
-            let containers = &self.nodes[node].containers;
-            let reserved_by_another = (containers.iter())
-                .any(|&id| self.holds.is_reservation(id) && self.app_of(id) != Some(app));
-            let staying = self.load_of(node, |id| {
-                self.held(id).is_some() || self.app_of(id).is_none_or(|owner| owner == app)
-            });
-            !reserved_by_another && self.nodes[node].has_room_beside(&staying, demand)
+            !reserved.contains(&node)
+                && self.nodes[node].has_room_beside(&self.load_of(node, stays), demand)
         };
         let (node, purpose) = match self.nodes.find(partition, demand) {
             Some(node) => (node, Purpose::Reservation),

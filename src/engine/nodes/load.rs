@@ -64,6 +64,18 @@ impl Node {
         })
     }
 
+    /// A quick first test: whether memory and CPU suffice beside what really runs here.
+    pub fn may_have_room_for(&self, demand: &Demand) -> bool {
+        self.spec.as_ref().is_some_and(|spec| {
+            let memory = Usage::left(
+                spec.allocatable.memory,
+                self.running.memory + self.foreign.memory,
+            );
+            let cpu = Usage::left(spec.allocatable.cpu, self.running.cpu + self.foreign.cpu);
+            demand.request.memory <= memory && demand.request.cpu <= cpu
+        })
+    }
+
     pub fn has_room_beside(&self, load: &Load, demand: &Demand) -> bool {
         let clashes = |port| load.ports.iter().any(|taken| taken.clashes_with(port));
         self.spec.as_ref().is_some_and(|spec| {

@@ -88,7 +88,7 @@ impl Nodes {
         demand: &Demand,
         only: impl Fn(NodeId) -> bool,
     ) -> Option<NodeId> {
-        let accept = |id| self.suits(id, partition, demand) && only(id);
+        let accept = |id| only(id) && self.suits(id, partition, demand);
         (self.partitions[partition].classes())
             .filter(|class| class.suits(demand) && class.serves(demand))
             .filter(|class| class.sizes.keys().any(|size| demand.request.fits_in(size)))

@@ -339,6 +339,7 @@ impl<'a> Search<'a> {
     }
 
     /// At each level the queue furthest above its guarantee comes first, so that surpluses even out.
+    /// Those with less to spare than is claimed come last.
     fn rank_leaves(&mut self, id: QueueId) {
         let (engine, ledger, partition) = (self.engine, self.ledger, self.ledger.partition);
         let queue = &engine.tree.queues[id];
@@ -350,7 +351,7 @@ impl<'a> Search<'a> {
                 .extend((open && id != self.claim.seat.queue).then_some(id));
         }
         let ours = |child| engine.is_under(self.claim.seat.queue, child);
-        let mut children: Vec<(Reverse<u64>, QueueId)> = (queue.children.iter())
+        let mut children: Vec<(bool, Reverse<u64>, QueueId)> = (queue.children.iter())
             .filter_map(|&child| {
                 let bounds = &engine.tree.queues[child].accounts[partition].bounds;
                 let mut used = ledger.staying(engine, child);
@@ -358,19 +359,20 @@ impl<'a> Search<'a> {
                     if used.memory() <= 0 || !engine.is_satisfied(child, partition, used) {
                         return None;
                     }
-                    used -= engine.calculator.minimum;
+                    used -= self.claim.member.charge;
                 }
+                let short = !ours(child) && !engine.is_satisfied(child, partition, used);
                 let use_of = |base| engine.calculator.divide(bounds.total, used, base).max(0.0);
                 let excess = if bounds.guaranteed.memory() == 0 {
                     1e9 + use_of(bounds.total)
                 } else {
                     use_of(bounds.guaranteed)
                 };
-                Some((Reverse(excess.to_bits()), child))
+                Some((short, Reverse(excess.to_bits()), child))
             })
             .collect();
         children.sort_unstable();
-        for (_, child) in children {
+        for (.., child) in children {
             self.rank_leaves(child);
         }
     }
