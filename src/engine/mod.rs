@@ -13,6 +13,7 @@
 //! from them, are kept up step by step, and are rebuilt when the configuration changes.
 
 mod accounts;
+mod activation;
 mod admission;
 mod allocation;
 mod amounts;

@@ -1,7 +1,7 @@
 //! Whether one container may be evicted for another, and on what ground.
 
 use super::Ground;
-use super::selection::{Claim, Ledger, taken_from};
+use super::ledger::{Claim, Ledger, taken_from};
 use crate::engine::Engine;
 use crate::engine::apps::Seat;
 use crate::engine::config::IntraQueueOrder;

@@ -9,8 +9,9 @@
 
 mod clocks;
 mod grounds;
+mod ledger;
 mod round;
-mod selection;
+mod search;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::clocks::Claimant;
-use super::selection::{Choice, Claim, Ledger};
+use super::ledger::{Choice, Claim, Ledger};
 use super::{Cause, Eviction, Ground, PATIENCE};
 use crate::engine::apps::{AskId, Seat};
 use crate::engine::containers::{ContainerId, Placed, State};

@@ -1,10 +1,11 @@
-//! The node and the victims for one container.
+//! A partition as it will be once what is ending has ended, and what could still be taken from it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use super::search::Search;
 use super::{Ground, PATIENCE};
 use crate::engine::Engine;
 use crate::engine::accounts::UserId;
@@ -14,10 +15,10 @@ use crate::engine::gang::Member;
 use crate::engine::lanes::Mode;
 use crate::engine::nodes::{Load, NodeId, PartitionId};
 use crate::engine::resources::Resources;
-use crate::engine::tree::{QueueId, ROOT_ID};
+use crate::engine::tree::QueueId;
 
 /// How many workable nodes are compared, when none needs only a single victim.
-const SHORTLIST: usize = 8;
+pub(super) const SHORTLIST: usize = 8;
 
 pub(super) struct Claim<'a> {
     pub app: AppId,
@@ -33,14 +34,14 @@ pub(super) struct Choice {
 
 /// A limit that a claim doesn't pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Obstacle {
+pub(super) enum Obstacle {
     UserLimit,
     Maximum(QueueId),
 }
 
 /// The first is evicted first, from whichever queue.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Tier {
+pub(super) enum Tier {
     IdleBorrower,
     Borrower,
     Idle,
@@ -48,7 +49,7 @@ enum Tier {
     Driver,
 }
 
-const TIERS: [Tier; 5] = [
+pub(super) const TIERS: [Tier; 5] = [
     Tier::IdleBorrower,
     Tier::Borrower,
     Tier::Idle,
@@ -62,7 +63,6 @@ type Preference = Reverse<(u64, Order, u64)>;
 
 type Candidates = FxHashMap<(QueueId, Tier), BTreeSet<(Preference, ContainerId)>>;
 
-/// One partition as it will be once what is ending has ended.
 pub(super) struct Ledger {
     pub partition: PartitionId,
     by_queue: FxHashMap<QueueId, Resources>,
@@ -72,7 +72,7 @@ pub(super) struct Ledger {
     /// Nodes on which something is ending, and which may have room to spare afterwards.
     emptying: BTreeSet<NodeId>,
     /// Each leaf's containers that are not ending, by tier. Filled in when the first victim is sought.
-    candidates: Option<Candidates>,
+    pub candidates: Option<Candidates>,
 }
 
 impl Engine {
@@ -83,7 +83,10 @@ impl Engine {
             .is_some_and(|&since| since + PATIENCE > self.now)
     }
 
-    fn standing_as_victim(&self, id: ContainerId) -> Option<(QueueId, Tier, Preference)> {
+    pub(super) fn standing_as_victim(
+        &self,
+        id: ContainerId,
+    ) -> Option<(QueueId, Tier, Preference)> {
         let place = self.placed(id)?;
         let app = &self.apps[place.app];
         let idle = self.victims.idle.contains(&id) || app.stage == Stage::Ended;
@@ -251,7 +254,7 @@ impl Ledger {
     }
 
     /// The limit that would still be in the way without these victims: the user's, or the lowest maximum.
-    fn obstacle(
+    pub fn obstacle(
         &self,
         engine: &Engine,
         claim: &Claim<'_>,
@@ -289,7 +292,7 @@ impl Engine {
 }
 
 /// The node once what is ending has ended. Reservations give way.
-fn future_load(engine: &Engine, node: NodeId) -> Load {
+pub(super) fn future_load(engine: &Engine, node: NodeId) -> Load {
     engine.load_of(node, |id| {
         !engine.is_expected_to_leave(id) && !engine.holds.is_reservation(id)
     })
@@ -304,178 +307,4 @@ pub(super) fn taken_from(
     let places = victims.iter().filter_map(|&(id, _)| engine.placed(id));
     let picked = places.filter(|place| engine.apps[place.app].seat.is_some_and(&from));
     picked.fold(Resources::ZERO, |sum, place| sum + place.charge)
-}
-
-/// The search for one claim's victims.
-struct Search<'a> {
-    ledger: &'a Ledger,
-    engine: &'a Engine,
-    claim: &'a Claim<'a>,
-    /// The leaves that may lose something, the first first.
-    leaves: Vec<QueueId>,
-    ranks: FxHashMap<QueueId, usize>,
-}
-
-impl<'a> Search<'a> {
-    fn new(ledger: &'a Ledger, engine: &'a Engine, claim: &'a Claim<'a>) -> Self {
-        let mut search = Self {
-            ledger,
-            engine,
-            claim,
-            leaves: Vec::new(),
-            ranks: FxHashMap::default(),
-        };
-        search.rank_leaves(ROOT_ID);
-        if claim.grounds.contains(&Ground::WithinQueue) {
-            search.leaves.push(claim.seat.queue);
-        }
-        search.ranks = search
-            .leaves
-            .iter()
-            .enumerate()
-            .map(|(rank, &leaf)| (leaf, rank))
-            .collect();
-        search
-    }
-
-    /// At each level the queue furthest above its guarantee comes first, so that surpluses even out.
-    /// Those with less to spare than is claimed come last.
-    fn rank_leaves(&mut self, id: QueueId) {
-        let (engine, ledger, partition) = (self.engine, self.ledger, self.ledger.partition);
-        let queue = &engine.tree.queues[id];
-        if queue.children.is_empty() {
-            let open =
-                queue.config.disable_preemption != Some(true) && !queue.leaf.users.is_empty();
-            return self
-                .leaves
-                .extend((open && id != self.claim.seat.queue).then_some(id));
-        }
-        let ours = |child| engine.is_under(self.claim.seat.queue, child);
-        let mut children: Vec<(bool, Reverse<u64>, QueueId)> = (queue.children.iter())
-            .filter_map(|&child| {
-                let bounds = &engine.tree.queues[child].accounts[partition].bounds;
-                let mut used = ledger.staying(engine, child);
-                if !ours(child) {
-                    if used.memory() <= 0 || !engine.is_satisfied(child, partition, used) {
-                        return None;
-                    }
-                    used -= self.claim.member.charge;
-                }
-                let short = !ours(child) && !engine.is_satisfied(child, partition, used);
-                let use_of = |base| engine.calculator.divide(bounds.total, used, base).max(0.0);
-                let excess = if bounds.guaranteed.memory() == 0 {
-                    1e9 + use_of(bounds.total)
-                } else {
-                    use_of(bounds.guaranteed)
-                };
-                Some((short, Reverse(excess.to_bits()), child))
-            })
-            .collect();
-        children.sort_unstable();
-        for (.., child) in children {
-            self.rank_leaves(child);
-        }
-    }
-
-    /// Every container that might be a victim, the best first.
-    fn candidates(&self) -> impl Iterator<Item = ContainerId> {
-        let keys = TIERS
-            .into_iter()
-            .flat_map(|tier| self.leaves.iter().map(move |&leaf| (leaf, tier)));
-        let lists = keys.filter_map(|key| self.ledger.candidates.as_ref()?.get(&key));
-        lists.flatten().map(|&(_, id)| id)
-    }
-
-    fn ground(&self, id: ContainerId, others: &[(ContainerId, Ground)]) -> Option<Ground> {
-        self.ledger.ground(self.engine, self.claim, id, others)
-    }
-
-    fn best_node(&self) -> Option<Choice> {
-        let (engine, partition) = (self.engine, self.ledger.partition);
-        let mut tried = FxHashSet::default();
-        let nodes = self.candidates().filter_map(|id| {
-            let node = engine.placed(id)?.node;
-            let fresh =
-                !tried.contains(&node) && self.ground(id, &[]).is_some() && tried.insert(node);
-            (fresh
-                && engine
-                    .nodes
-                    .suits(node, partition, self.claim.member.demand))
-            .then_some(node)
-        });
-        let mut best: Option<Choice> = None;
-        for choice in nodes.filter_map(|node| self.complete(node)).take(SHORTLIST) {
-            if choice.victims.len() <= 1 {
-                return Some(choice);
-            }
-            best = best
-                .filter(|best| best.victims.len() <= choice.victims.len())
-                .or(Some(choice));
-        }
-        best
-    }
-
-    /// The victims that would make room on this node and under the claimant's maximums.
-    fn complete(&self, node: NodeId) -> Option<Choice> {
-        let (engine, demand) = (self.engine, self.claim.member.demand);
-        let mut load = future_load(engine, node);
-        let fits = |load: &Load| engine.nodes[node].has_room_beside(load, demand);
-        let mut there: Vec<_> = (engine.nodes[node].containers.iter())
-            .filter_map(|&id| {
-                let (leaf, tier, preference) = engine.standing_as_victim(id)?;
-                Some((tier, self.ranks.get(&leaf)?, preference, id))
-            })
-            .collect();
-        there.sort_unstable();
-        let mut victims = Vec::new();
-        let mut there = there.into_iter().map(|(.., id)| id);
-        while !fits(&load) {
-            let helps = |id: &ContainerId| {
-                engine.nodes[node].is_eased_by(&load, demand, engine.demand_of(*id))
-            };
-            let (id, ground) = there
-                .by_ref()
-                .filter(helps)
-                .find_map(|id| Some((id, self.ground(id, &victims)?)))?;
-            load.remove(engine.demand_of(id));
-            victims.push((id, ground));
-        }
-        while let Some(obstacle) = self.ledger.obstacle(engine, self.claim, &victims) {
-            let under = |id| {
-                let seat = engine.app_of(id).and_then(|app| engine.apps[app].seat);
-                seat.is_some_and(|seat| match obstacle {
-                    Obstacle::UserLimit => seat.user == self.claim.seat.user,
-                    Obstacle::Maximum(queue) => engine.is_under(seat.queue, queue),
-                })
-            };
-            let (id, ground) = self
-                .candidates()
-                .filter(|&id| under(id))
-                .find_map(|id| Some((id, self.ground(id, &victims)?)))?;
-            if engine.placed(id)?.node == node {
-                load.remove(engine.demand_of(id));
-            }
-            victims.push((id, ground));
-        }
-        // A later, larger victim may have made an earlier one needless.
-        for at in (0..victims.len()).rev() {
-            let reprieved = victims.remove(at);
-            let mut with_it = load.clone();
-            if engine.placed(reprieved.0)?.node == node {
-                with_it.add(engine.demand_of(reprieved.0));
-            }
-            let before_driver = victims.iter().any(|&(id, _)| {
-                engine.demand_of(id).driver && engine.app_of(id) == engine.app_of(reprieved.0)
-            });
-            if !before_driver
-                && fits(&with_it)
-                && self.ledger.obstacle(engine, self.claim, &victims).is_none()
-            {
-                load = with_it;
-            } else {
-                victims.insert(at, reprieved);
-            }
-        }
-        Some(Choice { node, victims })
-    }
 }

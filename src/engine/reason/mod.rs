@@ -1,0 +1,212 @@
+//! Every "no", with its numbers.
+
+mod message;
+
+use std::sync::Arc;
+
+use super::allocation::Oversize;
+use super::amounts::Amounts;
+
+use super::nodes::Census;
+pub(super) use message::setting;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    UnknownQueue {
+        name: Option<String>,
+        problem: QueueProblem,
+    },
+    Partition {
+        queue: Arc<str>,
+        partition: Arc<str>,
+        problem: PartitionProblem,
+    },
+    ExceedsMaximumAllocation(Oversize),
+    NoNodeLargeEnough {
+        partition: Arc<str>,
+        request: Amounts,
+        largest: Amounts,
+    },
+    MaxApplications {
+        queue: Arc<str>,
+        user: Option<String>,
+        limit: usize,
+    },
+    MaxParallelApps {
+        queue: Arc<str>,
+        running: usize,
+        limit: usize,
+    },
+    DriverLimit {
+        queue: Arc<str>,
+        partition: Arc<str>,
+        user: Option<String>,
+        fix: DriverFix,
+        held: Box<Held>,
+    },
+    MaxParallelAppsOfUser {
+        user: String,
+        running: usize,
+        limit: usize,
+        /// The limit is the user's own, not the one for everybody.
+        named: bool,
+    },
+    QueueStopped {
+        queue: Arc<str>,
+        /// The queue itself, or the ancestor that stops it.
+        stopped: Arc<str>,
+    },
+    AccessDenied {
+        queue: Arc<str>,
+        user: String,
+        namespace: String,
+    },
+    /// A driver could be placed, but only `placed` of its `count` executors.
+    Gang {
+        count: usize,
+        placed: usize,
+        obstacle: Box<Reason>,
+    },
+    /// It lacks a node, but this would hold it however many were added.
+    AtFullSize(Box<Reason>),
+    /// Its room is on its way: pods on the node are ending.
+    Preempting {
+        node: Arc<str>,
+    },
+    Reserving {
+        node: Arc<str>,
+        obstacle: Box<Reason>,
+    },
+    WaitingForDriver,
+    DriverEnded,
+    QueueMaximum {
+        queue: Arc<str>,
+        partition: Arc<str>,
+        held: Box<Held>,
+    },
+    UserLimit {
+        queue: Arc<str>,
+        partition: Arc<str>,
+        user: String,
+        held: Box<Held>,
+        /// How many users share the queue, if that sets the limit rather than the factor.
+        sharers: Option<usize>,
+    },
+    ShuffleServiceNotReady {
+        partition: Arc<str>,
+        nodes: usize,
+    },
+    Unschedulable {
+        partition: Arc<str>,
+        request: Amounts,
+        census: Census,
+        /// Present if a node has room, but rounded charges have used up the partition.
+        charged: Option<Box<Held>>,
+        /// It needs host ports, or names nodes.
+        particular: bool,
+        /// A limit that holds it too, until there are more nodes.
+        also: Option<Box<Reason>>,
+    },
+}
+
+/// What would raise a driver limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DriverFix {
+    Share,
+    /// The limit is a share of nothing.
+    Guarantee,
+    /// The queue is the implicit one.
+    Declare,
+}
+
+/// The numbers behind a limit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Held {
+    pub used: Amounts,
+    pub needs: Amounts,
+    pub limit: Amounts,
+}
+
+/// The lists are of leaves that the job might have meant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum QueueProblem {
+    Missing(Vec<Arc<str>>),
+    Ambiguous(Vec<Arc<str>>),
+    Parent(Vec<Arc<str>>),
+    /// With the ancestor that is missing.
+    Orphan(String),
+    /// It would be created, but this parent has its maximum of such queues.
+    Full(Arc<str>, usize),
+    /// With the position of the rule that names it.
+    Unmapped(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PartitionProblem {
+    Unknown,
+    NotAccessible,
+    Empty {
+        tainted: usize,
+    },
+    /// The default partition is empty, and not exactly one other could take its place.
+    NoStandIn {
+        guaranteed: Vec<Arc<str>>,
+        with_nodes: Vec<Arc<str>>,
+        tainted: usize,
+    },
+}
+
+impl Reason {
+    /// Nothing is wrong with the job or its queue that nodes joining might not put right.
+    pub fn is_for_lack_of_nodes(&self) -> bool {
+        use PartitionProblem::{Empty, NoStandIn};
+        matches!(
+            self,
+            Self::Partition {
+                problem: Empty { .. } | NoStandIn { .. },
+                ..
+            }
+        )
+    }
+
+    /// The node that it has been promised.
+    pub fn nominated_node(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Preempting { node } => Some(node),
+            _ => None,
+        }
+    }
+
+    /// The word for conditions and metrics.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::UnknownQueue { .. } => "UnknownQueue",
+            Self::Partition { problem, .. } => match problem {
+                PartitionProblem::Unknown | PartitionProblem::NotAccessible => {
+                    "PartitionNotAccessible"
+                }
+                PartitionProblem::Empty { .. } | PartitionProblem::NoStandIn { .. } => {
+                    "EmptyPartition"
+                }
+            },
+            Self::ExceedsMaximumAllocation(_) | Self::NoNodeLargeEnough { .. } => {
+                "ExceedsMaximumAllocation"
+            }
+            Self::MaxApplications { .. } => "MaxApplications",
+            Self::MaxParallelApps { .. } | Self::MaxParallelAppsOfUser { .. } => "MaxParallelApps",
+            Self::QueueStopped { .. } => "QueueStopped",
+            Self::AccessDenied { .. } => "AccessDenied",
+            Self::Gang { obstacle, .. }
+            | Self::Reserving { obstacle, .. }
+            | Self::AtFullSize(obstacle) => obstacle.code(),
+            Self::Preempting { .. } => "Preempting",
+            Self::DriverLimit { .. } => "DriverLimit",
+            Self::WaitingForDriver => "WaitingForDriver",
+            Self::DriverEnded => "DriverEnded",
+            Self::QueueMaximum { .. } => "QueueMaximum",
+            Self::UserLimit { .. } => "UserLimit",
+            Self::ShuffleServiceNotReady { .. } => "ShuffleServiceNotReady",
+            Self::Unschedulable { .. } => "Unschedulable",
+        }
+    }
+}
