@@ -32,6 +32,7 @@ pub fn run(options: &Options) -> anyhow::Result<bool> {
     for path in &options.paths {
         apply(&mut documents, files::read(path, &mut problems)?);
     }
+    files::blanks(&documents).for_each(|blank| output::say("warning", &blank));
     let declared = Declared::new(&mut documents, &mut problems);
     let scenario = Scenario::among(&documents, &mut problems);
     let (Some(scenario), true) = (scenario, problems.is_empty()) else {

@@ -61,10 +61,10 @@ pub fn run(options: &Options) -> anyhow::Result<bool> {
         let message = "found no Queue or NodePartition; check the path, and that the files end in .yaml, .yml or .json";
         errors.push(Problem::general(None, "NothingToCheck", message));
     }
-    let (mut warnings, mut changes) = (Vec::new(), None);
+    let (mut warnings, mut changes) = (files::blanks(&documents).collect::<Vec<_>>(), None);
     // With a queue left out, its siblings' sums and guarantees would mislead.
     if errors.is_empty() {
-        warnings = declared.warnings(&guarantees::on_vast_cluster(&declared.config));
+        warnings.extend(declared.warnings(&guarantees::on_vast_cluster(&declared.config)));
         if let Some(path) = &options.against {
             changes = Some(guarantees::changes(
                 &earlier(path)?.config,
@@ -98,7 +98,7 @@ fn earlier(path: &Path) -> anyhow::Result<Declared> {
         && declared.queues.len() + declared.partitions.len() == 0
     {
         bail!(
-            "--against {} has resources, but no Queue or NodePartition; check the path",
+            "--against {} has files, but no Queue or NodePartition; check the path",
             path.display()
         );
     }
@@ -115,6 +115,7 @@ fn passed_over(documents: &[Document]) -> BTreeMap<String, usize> {
         .filter(|d| !d.is(QUEUE) && !d.is(PARTITION))
     {
         let kind = match other.kind() {
+            _ if other.value.is_null() => continue,
             "" => "without a kind".to_owned(),
             kind => format!("{kind} ({})", other.api_version()),
         };

@@ -26,6 +26,7 @@ const KINDS: [&str; 4] = [QUEUE, PARTITION, SCENARIO, "SparkApplication"];
 #[derive(Clone, Debug)]
 pub struct Document {
     pub file: String,
+    /// Null stands for a blank file.
     pub value: Value,
 }
 
@@ -111,6 +112,18 @@ impl fmt::Display for Problem {
         }
         f.write_str(&self.message)
     }
+}
+
+/// A warning for each blank file, which is what a failed export leaves.
+pub fn blanks(documents: &[Document]) -> impl Iterator<Item = Problem> {
+    let blanks = documents.iter().filter(|document| document.value.is_null());
+    blanks.map(|blank| {
+        Problem::general(
+            Some(&blank.file),
+            "EmptyFile",
+            "it is empty; fill it, or remove it",
+        )
+    })
 }
 
 /// A value as a message quotes it: on one line, and short.

@@ -25,7 +25,11 @@ pub fn read(path: &Path, problems: &mut Vec<Problem>) -> anyhow::Result<Vec<Docu
     for file in list(path).with_context(|| format!("can't read {}", path.display()))? {
         let name = file.display().to_string();
         match parse(&file) {
-            Ok(values) => values
+            Ok(None) => documents.push(Document {
+                file: name,
+                value: Value::Null,
+            }),
+            Ok(Some(values)) => values
                 .into_iter()
                 .for_each(|value| unpack(&name, value, &mut documents)),
             Err(message) => problems.push(Problem::general(Some(&name), "Unreadable", message)),
@@ -76,7 +80,8 @@ fn list(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn parse(file: &Path) -> Result<Vec<Value>, String> {
+/// `None` for a blank file.
+fn parse(file: &Path) -> Result<Option<Vec<Value>>, String> {
     let source: Box<dyn Read> = if file == "-" {
         Box::new(io::stdin())
     } else {
@@ -94,6 +99,9 @@ fn parse(file: &Path) -> Result<Vec<Value>, String> {
     if malformed {
         return Err("it is not UTF-8 text; save it as UTF-8".to_owned());
     }
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_documents: MAX_DOCUMENTS,
@@ -107,7 +115,7 @@ fn parse(file: &Path) -> Result<Vec<Value>, String> {
         emit_comments: false,
         with_snippet: false,
     };
-    serde_saphyr::from_multiple_with_options(&text, options).map_err(|error| {
+    serde_saphyr::from_multiple_with_options(&text, options).map(Some).map_err(|error| {
         if error.budget_breach().is_some() {
             return format!(
                 "with its aliases expanded, it is past a limit ({MAX_VALUES} values, 16 MiB of text, \
@@ -115,7 +123,10 @@ fn parse(file: &Path) -> Result<Vec<Value>, String> {
             );
         }
         let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        format!("it is not valid YAML: {cause}")
+        // Quoted, so that a tab or a no-break space shows.
+let line = error.location().and_then(|at| text.lines().nth(usize::try_from(at.line()).ok()?.checked_sub(1)?));
+let line = line.map(|line| format!(", which reads {:?}", line.chars().take(80).collect::<String>()));
+format!("it is not valid YAML: {cause}{}", line.unwrap_or_default())
     })
 }
 

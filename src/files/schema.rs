@@ -81,7 +81,7 @@ impl Rules {
                 .take(1)
                 .filter_map(|rule| rule["message"].as_str())
                 .next();
-            let problem = match advice.filter(|_| value.is_number()) {
+            let problem = match advice.filter(|_| value.is_number() && schema["type"] == "string") {
                 Some(advice) => format!("{} is refused: {advice}", quote(value)),
                 None => problem,
             };

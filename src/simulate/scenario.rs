@@ -213,7 +213,15 @@ impl Scenario {
                 "there is no such field; indent it under spec, or remove it",
             ));
         }
-        let mut scenario: Self = read_spec(&document.value["spec"])?;
+        let mut scenario: Self =
+            read_spec(&document.value["spec"]).map_err(|mut invalid: Invalid| {
+                for integer in ["expected usize", "expected u32", "expected i32"] {
+                    invalid.problem = invalid
+                        .problem
+                        .replace(integer, "expected a whole number, without quotes");
+                }
+                invalid
+            })?;
         document.name().clone_into(&mut scenario.name);
         let nodes = scenario.nodes.iter().map(|group| group.count);
         within("spec.nodes", "nodes", nodes, MAX_NODES)?;

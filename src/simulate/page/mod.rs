@@ -141,7 +141,7 @@ impl Page<'_> {
             f,
             &[
                 ("used", "Memory charged"),
-                ("pending", "Asked for, on top"),
+                ("pending", "Still pending"),
                 ("guarantee", "Guarantee"),
                 ("preempted", "Preemption"),
             ],

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::{Event, Live, Pod, World};
 use crate::api::terms::Terms;
 use crate::engine::{Cause, ContainerId, Decision, Eviction, Owner};
-use crate::simulate::history::{Change, Level, Outcome, Preemption, Seconds};
+use crate::simulate::history::{Change, Level, Outcome, Preemption, Seconds, Wait};
 use crate::simulate::scenario::MAX_PODS;
 use crate::simulate::workload::Workload;
 
@@ -103,7 +103,19 @@ impl World<'_> {
                 } else {
                     Outcome::Refused
                 };
-                story.end = Some(Seconds(self.now)).filter(|_| !refusal.passing);
+                let now = Seconds(self.now);
+                if refusal.passing {
+                    let (reason, message) = (refusal.reason, refusal.message.clone());
+                    story.waits.push(Wait {
+                        from: now,
+                        to: now,
+                        started: false,
+                        reason,
+                        message,
+                    });
+                } else {
+                    story.end = Some(now);
+                }
                 (story.reason, story.message) = (Some(refusal.reason), Some(refusal.message));
                 return;
             }

@@ -23,6 +23,8 @@ use crate::files::Declared;
 /// A step is an event, a pod created, or a look at an application that waits. Counting them, and
 /// not the wall clock, stops a run at the same place on any machine.
 pub const MAX_STEPS: usize = 20_000_000;
+/// A wait is kept with its message, so this bounds the memory that they take.
+const STEPS_PER_WAIT: usize = 20;
 /// The kubelet's default.
 const PODS_PER_NODE: usize = 110;
 
@@ -200,7 +202,12 @@ impl<'a> World<'a> {
                 self.events.pop_first();
             }
             if self.events.is_empty() && self.live.is_empty() {
-                break Ending::Finished;
+                let stranded = self.stories.iter().any(|story| story.end.is_none());
+                break if stranded {
+                    Ending::Stalled
+                } else {
+                    Ending::Finished
+                };
             }
             let own = self.events.keys().next().map(|(at, _)| *at);
             let next = own.into_iter().chain(self.engine.next_deadline()).min();
@@ -313,6 +320,7 @@ impl<'a> World<'a> {
             let (code, started) = (reason.code(), story.start.is_some());
             let last = story.waits.last().filter(|_| before.contains(&app));
             if last.is_none_or(|wait| (wait.reason, wait.started) != (code, started)) {
+                self.steps += STEPS_PER_WAIT;
                 story.waits.push(Wait {
                     from: now,
                     to: now,
@@ -357,8 +365,11 @@ impl<'a> World<'a> {
                 );
             }
         }
-        for &app in &self.waiting {
-            let waits = &mut self.stories[app].waits;
+        for (app, story) in self.stories.iter_mut().enumerate() {
+            if story.outcome != Outcome::NeverStarted && !self.waiting.contains(&app) {
+                continue;
+            }
+            let waits = &mut story.waits;
             waits.retain(|wait| wait.from.0 <= end);
             if let Some(wait) = waits.last_mut() {
                 wait.to = Seconds(end);
