@@ -63,6 +63,8 @@ impl Engine {
                 .map(|target| self.leaf_for(Some(target), spec));
             match (found, fallback) {
                 (Some(Ok(queue)), _) => return Ok(queue),
+                // As for a leaf that exists: the rule has decided, and the access list refuses.
+                (Some(Err(denied @ Reason::AccessDenied { .. })), _) => return Err(denied),
                 (_, Fallback::Skip) => {}
                 (_, Fallback::PlaceDefault) => return self.leaf_for(None, spec),
                 (_, Fallback::Reject) => {
