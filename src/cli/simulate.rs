@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::output;
-use crate::files::{self, Declared, Document, Problem};
+use crate::files::{self, Declared, Document};
 use crate::simulate::{self, Scenario};
 
 #[derive(Debug, clap::Args)]
@@ -36,9 +36,9 @@ pub fn run(options: &Options) -> anyhow::Result<bool> {
     let declared = Declared::new(&mut documents, &mut problems);
     let scenario = Scenario::among(&documents, &mut problems);
     let (Some(scenario), true) = (scenario, problems.is_empty()) else {
-        problems
-            .iter()
-            .for_each(|problem: &Problem| output::say("error", problem));
+        for problem in &problems {
+            output::say("error", problem);
+        }
         return Ok(false);
     };
     for other in documents

@@ -123,10 +123,11 @@ fn parse(file: &Path) -> Result<Option<Vec<Value>>, String> {
             );
         }
         let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        // Quoted, so that a tab or a no-break space shows.
-let line = error.location().and_then(|at| text.lines().nth(usize::try_from(at.line()).ok()?.checked_sub(1)?));
-let line = line.map(|line| format!(", which reads {:?}", line.chars().take(80).collect::<String>()));
-format!("it is not valid YAML: {cause}{}", line.unwrap_or_default())
+        // Quoted, so that a tab or a no-break space shows. The cause is often a line earlier.
+        let number = error.location().and_then(|at| usize::try_from(at.line()).ok()).unwrap_or(0);
+        let lines = text.lines().take(number).skip(number.saturating_sub(2));
+        let near: Vec<String> = lines.map(|line| line.chars().take(80).collect()).collect();
+        format!("it is not valid YAML: {cause}, near {:?}", near.join("\n"))
     })
 }
 

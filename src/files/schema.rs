@@ -77,10 +77,7 @@ impl Rules {
             .flatten();
         if let Some(problem) = malformed {
             // `capacity: 50` needs the rule's advice, not to be told to add quotes.
-            let advice = rules
-                .take(1)
-                .filter_map(|rule| rule["message"].as_str())
-                .next();
+            let advice = schema["x-kubernetes-validations"][0]["message"].as_str();
             let problem = match advice.filter(|_| value.is_number() && schema["type"] == "string") {
                 Some(advice) => format!("{} is refused: {advice}", quote(value)),
                 None => problem,
@@ -125,7 +122,7 @@ impl Rules {
             match known.into_iter().find(|schema| schema.is_object()) {
                 Some(inner) if !value.is_null() => self.walk(inner, value, &below(name), found),
                 None if !open => {
-                    found.push(Invalid::new(below(name), unknown(schema, name, value)))
+                    found.push(Invalid::new(below(name), unknown(schema, name, value)));
                 }
                 _ => {}
             }

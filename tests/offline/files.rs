@@ -55,7 +55,7 @@ fn a_file_that_cannot_be_read_names_the_cause() {
             b"spec:\n  capacity: 5%\n  capacity: 6%\n".to_vec(),
             "duplicate mapping key `capacity`",
         ),
-        ("a: 1\nb:\u{a0}{c: d}\n".into(), r"b:\u{a0}{c"),
+        ("a:\u{a0}b\nc: d\n".into(), r"a:\u{a0}b"),
         (b"# caf\xe9\n".to_vec(), "save it as UTF-8"),
         (vec![b'\n'; (8 << 20) + 1], "larger than 8 MiB"),
         (

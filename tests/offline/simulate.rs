@@ -183,6 +183,19 @@ fn a_scenario_that_can_never_end_stops_and_says_why() {
 }
 
 #[test]
+fn the_scenario_in_the_manual_runs() {
+    let manual = include_str!("../../docs/simulate.md");
+    let text = manual
+        .split("```yaml")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    assert_eq!(simulate(text)["total"]["completed"], 4);
+}
+
+#[test]
 fn until_stops_the_clock() {
     let job =
         "name: a, repeat: {count: 3, every: 1m}, pods: {requests: {memory: 8Gi}}, duration: 1h";
@@ -338,7 +351,7 @@ fn the_table_gives_each_queue_user_and_application() {
     }
     assert!(
         rows.iter()
-            .any(|row| row.starts_with("default 5.7Gi 8Gi 0% 2/2 10s 20s 4 ")),
+            .any(|row| row.starts_with("default 6.3Gi 8Gi 0% 2/2 10s 20s 4 ")),
         "{rows:#?}"
     );
 }

@@ -68,13 +68,6 @@ fn an_error_gives_file_resource_field_value_and_fix() {
 #[test]
 fn what_a_cluster_would_refuse_is_refused() {
     let leaf = |spec: &str| queue("root.a", spec);
-    let partition = |name: &str, more: &str| {
-        resource(
-            "NodePartition",
-            name,
-            &format!("nodeSelector: {{}}, {more}"),
-        )
-    };
     for (text, said) in [
         (
             queue("root.A_Team", ""),
@@ -141,6 +134,22 @@ fn what_a_cluster_would_refuse_is_refused() {
             leaf("maximumAllocation: {cpu: 0.5}"),
             "0.5 is not a whole number or text; put it in quotes",
         ),
+    ] {
+        validate(&text, "").says(1, &["./q.yaml: ", said]);
+    }
+}
+
+#[test]
+fn bad_headings_metadata_and_partitions_are_refused() {
+    let leaf = |spec: &str| queue("root.a", spec);
+    let partition = |name: &str, more: &str| {
+        resource(
+            "NodePartition",
+            name,
+            &format!("nodeSelector: {{}}, {more}"),
+        )
+    };
+    for (text, said) in [
         (leaf("").replace("spec:", "spce:"), "did you mean spec?"),
         (
             leaf("").replace("name:", "lables: {}, name:"),

@@ -285,12 +285,14 @@ impl<'a> World<'a> {
                 }
                 let evictions = self.engine.tick();
                 ticked = evictions.iter().all(|eviction| eviction.observed);
-                evictions.iter().for_each(|eviction| self.evict(eviction));
+                for eviction in &evictions {
+                    self.evict(eviction);
+                }
             } else {
                 ticked = false;
-                decisions
-                    .into_iter()
-                    .for_each(|decision| self.place(decision));
+                for decision in decisions {
+                    self.place(decision);
+                }
             }
         }
     }
