@@ -60,20 +60,29 @@ pub(super) fn compute(
                     float(calculator.whole(d, amount + half))
                 }
             };
-            let granted = divide(parent.guaranteed[d], &wanted, round);
-            for (&child, granted) in queue.children.iter().zip(granted) {
+            for &child in &queue.children {
                 let setting = quota(child).maximum.as_ref();
                 let maximum = match setting.and_then(|m| part(m, d, resource)) {
                     Some(Share::Percent(percent)) => parent.maximum[d] * percent / 100.0,
                     Some(Share::Absolute(amount)) => float(amount),
                     Some(Share::Weight(_)) | None => parent.maximum[d],
                 };
-                let child = &mut exact[child];
-                child.maximum[d] = maximum.min(parent.maximum[d]);
-                // Without memory, nothing else can be used either.
-                if d == 0 || child.guaranteed[0] > 0.0 {
-                    child.guaranteed[d] = granted.min(child.maximum[d]);
+                exact[child].maximum[d] = round(maximum.min(parent.maximum[d]), false);
+            }
+            let grant = |at: usize, amount: f64, nearest: bool| {
+                if d > 0 && exact[queue.children[at]].guaranteed[0] == 0.0 {
+                    // Without memory, nothing else can be used either.
+                    0.0
+                } else if uniform {
+                    // As in YARN, only a capacity vector is cut down to the queue's maximum.
+                    amount
+                } else {
+                    round(amount, nearest).min(exact[queue.children[at]].maximum[d])
                 }
+            };
+            let granted = divide(parent.guaranteed[d], &wanted, grant);
+            for (&child, granted) in queue.children.iter().zip(granted) {
+                exact[child].guaranteed[d] = granted;
             }
         }
     }
@@ -114,7 +123,9 @@ fn part(capacity: &Capacity, dimension: usize, resource: &str) -> Option<Share> 
 /// A resource that a vector leaves out follows memory: the same percentage or weight, or
 /// `following`, the same fraction of the parent's guarantee.
 fn guarantee_of(capacity: Option<&Capacity>, d: usize, resource: &str, following: i64) -> Share {
-    let Some(capacity) = capacity else {
+    // As in YARN, a capacity that states no memory claims nothing else from its siblings.
+    let claims = |c: &&Capacity| part(c, 0, super::MEMORY) != Some(Share::Absolute(0));
+    let Some(capacity) = capacity.filter(claims) else {
         return Share::Percent(0.0);
     };
     part(capacity, d, resource).unwrap_or_else(|| match part(capacity, 0, super::MEMORY) {
@@ -124,8 +135,9 @@ fn guarantee_of(capacity: Option<&Capacity>, d: usize, resource: &str, following
 }
 
 /// Absolutes first, percentages of what remains, weights of the rest. Absolutes above `available`
-/// and percentages above 100 in all are scaled down, where YARN would refuse the latter.
-fn divide(available: f64, wanted: &[Share], round: impl Fn(f64, bool) -> f64) -> Vec<f64> {
+/// and percentages above 100 in all are scaled down, where YARN would refuse the latter. `grant` says
+/// how much of its part each takes; what it leaves remains for the later forms.
+fn divide(available: f64, wanted: &[Share], grant: impl Fn(usize, f64, bool) -> f64) -> Vec<f64> {
     let mut granted = vec![0.0; wanted.len()];
     let mut remaining = available;
     for turn in 0..3 {
@@ -137,9 +149,9 @@ fn divide(available: f64, wanted: &[Share], round: impl Fn(f64, bool) -> f64) ->
         let pool = remaining;
         let sum: f64 = wanted.iter().map(value).sum();
         let divisor = sum.max([pool, 100.0, 0.0][turn]);
-        for (granted, share) in granted.iter_mut().zip(wanted) {
+        for (at, (granted, share)) in granted.iter_mut().zip(wanted).enumerate() {
             if value(share) > 0.0 {
-                *granted = round(pool * value(share) / divisor, turn == 2).min(remaining);
+                *granted = grant(at, pool * value(share) / divisor, turn == 2).min(remaining);
                 remaining -= *granted;
             }
         }

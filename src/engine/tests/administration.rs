@@ -401,7 +401,7 @@ fn queues_are_created_from_a_template_and_removed_when_idle() {
         &node,
         Some(&record),
     );
-    assert_eq!(restarted.guarantee("root.users.ana_dot_b").0, 40 * GIB);
+    assert_eq!(restarted.guarantee("root.users.ana_dot_b").0, 60 * GIB);
 }
 
 #[test]

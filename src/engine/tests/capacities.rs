@@ -122,6 +122,50 @@ fn no_memory_means_no_guarantee_at_all() {
     );
 }
 
+#[test]
+fn a_weight_may_guarantee_more_than_the_maximum_which_still_binds() {
+    let mut site = Site::default();
+    site.queue("root.a", "{capacity: 3w, maximumCapacity: 50%}")
+        .queue("root.b", "{capacity: 1w}")
+        .nodes("n", 1, 16 * GIB, 16);
+    let job = site.batch("a", "ana", 16, GIB);
+    site.run();
+    assert_eq!(site.guarantee("root.a"), (12 * GIB, 12_000));
+    assert_eq!(site.holds(&job), 8 * GIB);
+}
+
+#[test]
+fn what_a_maximum_cuts_from_a_vector_is_left_for_the_weights() {
+    let mut site = Site::default();
+    site.queue("root", WHOLE_CORES).nodes("n", 1, 16 * GIB, 16);
+    site.queue(
+        "root.a",
+        "{capacity: 'memory=12Gi,cpu=12', maximumCapacity: 25%}",
+    )
+    .queue("root.b", "{capacity: 1w}");
+    assert_eq!(site.guarantee("root.a"), (4 * GIB, 4000));
+    assert_eq!(site.guarantee("root.b"), (12 * GIB, 12_000));
+}
+
+#[test]
+fn a_vector_with_no_memory_takes_no_cores_from_its_siblings() {
+    let mut site = Site::default();
+    site.queue("root", WHOLE_CORES).nodes("n", 1, 16 * GIB, 16);
+    site.queue("root.a", "{capacity: 'memory=0,cpu=16'}")
+        .queue("root.b", "{capacity: 'memory=8Gi,cpu=16'}");
+    assert_eq!(site.guarantee("root.b"), (8 * GIB, 16_000));
+}
+
+#[test]
+fn maximums_among_vectors_are_rounded_down_at_each_level() {
+    let mut site = Site::default();
+    site.queue("root", WHOLE_CORES).nodes("n", 1, 10 * GIB, 10);
+    let spec = "{capacity: 'memory=1Gi,cpu=1', maximumCapacity: 79%}";
+    site.queue("root.a", spec).queue("root.a.x", spec);
+    // 79% of 7 cores, not of 7.9.
+    assert_eq!(site.usage("root.a.x", DEFAULT_PARTITION).maximum.cpu, 5000);
+}
+
 /// YARN-11146.
 #[test]
 fn an_absolute_capacity_of_zero_may_borrow() {
