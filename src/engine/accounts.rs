@@ -232,11 +232,13 @@ impl Engine {
 
     /// Follows the partitions whose totals have changed.
     pub(super) fn update_capacities(&mut self) {
+        let mut resized = false;
         for partition in 0..self.nodes.partitions.len() {
             if !std::mem::take(&mut self.nodes.partitions[partition].resized) {
                 continue;
             }
             self.retry_outsized();
+            resized = true;
             let elastic = self.nodes.partitions[partition].scales_to().is_some();
             self.planned
                 .resize_with(self.nodes.partitions.len(), || None);
@@ -247,10 +249,22 @@ impl Engine {
                 let queue = &mut self.tree.queues[id];
                 queue.accounts[partition].bounds = bounds;
                 queue.accounts[partition].dominant_use = dominant_use;
-                if !queue.leaf.pending.is_empty() {
-                    self.gate.to_activate.insert(id);
-                }
                 self.usage_changed(id, partition, true);
+            }
+        }
+        if resized {
+            self.reconsider_all_limits();
+        }
+    }
+
+    /// Use is held against a limit by shares of the whole cluster, so any node bears on them all.
+    fn reconsider_all_limits(&mut self) {
+        for queue in 0..self.tree.queues.len() {
+            if !self.tree.queues[queue].leaf.pending.is_empty() {
+                self.gate.to_activate.insert(queue);
+            }
+            for partition in 0..self.lanes.len() {
+                self.reconsider(queue, partition);
             }
         }
     }

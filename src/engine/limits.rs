@@ -9,9 +9,9 @@ use super::capacity::Bounds;
 use super::lanes::Mode;
 use super::nodes::{DEFAULT_ID, PartitionId};
 use super::resources::Resources;
-use super::tree::QueueId;
+use super::tree::{QueueId, ROOT_ID};
 
-const DEFAULT_DRIVER_SHARE: f64 = 0.1;
+pub(super) const DEFAULT_DRIVER_SHARE: f64 = 0.1;
 
 /// The limits on one partition, at its present size or at an imagined one.
 #[derive(Clone, Copy)]
@@ -81,6 +81,14 @@ impl<'a> Limits<'a> {
         (self.imagined).map_or(&self.account(queue).bounds, |all| &all.0[queue].0)
     }
 
+    /// All partitions together. YARN derives a limit from shares of its partition, but holds use
+    /// against it by shares of this.
+    fn cluster(&self) -> Resources {
+        let root = self.engine.tree.queues[ROOT_ID].accounts.iter();
+        let all = root.fold(Resources::ZERO, |sum, account| sum + account.bounds.total);
+        all - self.account(ROOT_ID).bounds.total + self.bounds(ROOT_ID).total
+    }
+
     /// The first limit that keeps one more container from this user in this leaf.
     pub fn check(&self, seat: Seat, charge: Resources, mode: Mode) -> Result<(), Breach> {
         let mut ancestry = self.engine.tree.ancestry(seat.queue);
@@ -108,8 +116,7 @@ impl<'a> Limits<'a> {
     pub fn check_user(&self, seat: Seat, mode: Mode) -> Result<(), Breach> {
         let (limit, capped) = self.user_limit(seat, mode);
         let used = self.engine.users[seat.user].used[self.partition] + self.extra;
-        let total = self.bounds(seat.queue).total;
-        if self.engine.calculator.compare(total, used, limit).is_le() {
+        if (self.engine.calculator.compare(self.cluster(), used, limit)).is_le() {
             Ok(())
         } else {
             Err(Breach::User { limit, capped })
@@ -203,7 +210,7 @@ impl<'a> Limits<'a> {
         let bounds = self.bounds(seat.queue);
         let most = self.weighted(seat, self.ceiling(seat.queue, Mode::Own));
         calc.has_room(first, charge, bounds.maximum)
-            && calc.compare(bounds.total, first, most).is_le()
+            && calc.compare(self.cluster(), first, most).is_le()
     }
 
     /// The driver limit that keeps an application with this driver pending. Equality passes, and
@@ -257,7 +264,7 @@ impl<'a> Limits<'a> {
         });
         let bounds = self.bounds(seat.queue);
         let own = calc.scale_up(bounds.guaranteed, self.driver_share(seat.queue) * factor);
-        calc.min(bounds.total, own, queue_limit)
+        calc.min(self.cluster(), own, queue_limit)
     }
 
     /// The most that the queue could hold, given what its siblings and theirs hold.
@@ -268,6 +275,11 @@ impl<'a> Limits<'a> {
         };
         let calc = &self.engine.calculator;
         let left = self.reachable(parent) - self.account(parent).used + self.account(queue).used;
-        calc.down(calc.min(bounds.total, left, bounds.maximum))
+        let maximum = if self.engine.tree.is_leaf(queue) {
+            calc.down(bounds.maximum)
+        } else {
+            bounds.maximum
+        };
+        calc.min(self.cluster(), calc.down(left), maximum)
     }
 }

@@ -277,3 +277,18 @@ fn a_limit_that_would_hold_at_full_size_shows_only_real_numbers() {
         ],
     );
 }
+
+/// The limit is 4 GiB and 4 cores. In a cluster rich in memory, the cores decide.
+#[test]
+fn use_is_held_against_the_user_limit_by_shares_of_the_whole_cluster() {
+    let mut site = Site::default();
+    site.partition("other", "")
+        .nodes("n", 1, 16 * GIB, 16)
+        .nodes("other", 1, 16 * GIB, 16);
+    site.queue("root.a", "{capacity: 25%, userLimitFactor: 1}");
+    let job = site.batch("a", "ana", 3, 5 * GIB);
+    site.run();
+    assert_eq!(site.holds(&job), 5 * GIB);
+    site.nodes("other", 1, 1000 * GIB, 1).run();
+    assert_eq!(site.holds(&job), 15 * GIB);
+}
