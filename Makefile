@@ -1,23 +1,23 @@
 # Tools are fetched into a cache outside the checkout; see docs/testing.md.
 TOOLS := e2e/env/tools
 CLUSTER_RUN := e2e/env/cluster run
-SCRIPTS := .ci/run $(wildcard e2e/env/*)
+SCRIPTS := .ci/run e2e/conformance/yarn $(wildcard e2e/env/*)
 
 # Keeps Python's leftovers out of the checkout.
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: help demo test lint unit test-api e2e down
+.PHONY: help demo test lint unit test-api e2e down conformance conformance-record harness
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
 
 demo: ## Two Spark jobs share a real cluster; KEEP=1 leaves it up
 	@$(CLUSTER_RUN) python e2e/demo.py
 
 test: lint unit test-api e2e ## All of the four below
 
-lint: ## Formatting, Clippy, shellcheck, ruff, mypy and the chart
+lint: harness ## Formatting, Clippy, javac, shellcheck, ruff, mypy and the chart
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test '*' -- -D warnings
@@ -36,6 +36,15 @@ test-api: ## Tests against a real API server; ARGS filters them
 
 e2e: ## The chart and real Spark on real kubelets; ARGS goes to pytest
 	@$(CLUSTER_RUN) pytest e2e $(ARGS)
+
+conformance: harness ## The engine against Hadoop's scheduler; SEED, COUNT and WITHOUT are optional
+	cargo test --locked --quiet --lib conformance::live -- --ignored --nocapture
+
+conformance-record: harness ## Rewrite the answers of Hadoop's that `make unit` checks
+	cargo test --locked --quiet --lib conformance::record -- --ignored
+
+harness:
+	e2e/conformance/yarn build
 
 down: ## Remove a cluster that KEEP=1 left up
 	@e2e/env/cluster down

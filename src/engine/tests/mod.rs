@@ -3,6 +3,7 @@
 mod administration;
 mod admission;
 mod capacities;
+mod conformance;
 mod evictions;
 mod kept_room;
 mod model;

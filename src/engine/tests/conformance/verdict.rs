@@ -1,0 +1,211 @@
+//! Compares the engine with YARN's answers, step by step, and finds the cause of each difference.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::facts::{self, Facts, Kind};
+use super::player::Player;
+use super::scenario::Scenario;
+use crate::engine::{CPU, Capacity, MEMORY, MIB, Share};
+
+/// What decides everything else. Once these differ, the two are in different states.
+const OUTCOMES: [Kind; 3] = [Kind::Size, Kind::Stage, Kind::Holding];
+const LIMITS: [Kind; 2] = [Kind::UserLimit, Kind::DriverLimit];
+/// Of the order of a 32-bit float's error, but enough for the engine not to round it away.
+const NUDGE: f64 = 2e-6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    /// A capacity is off by one MiB or core for each level of the tree. Or the engine gives YARN's
+    /// answer once the fractional settings are moved by [`NUDGE`].
+    FloatRounding,
+    /// YARN has given this queue, or one above it, more than its absolute capacity says.
+    ScaledUp,
+    Unexplained,
+}
+
+pub struct Difference {
+    pub class: Class,
+    step: usize,
+    key: String,
+    yarn: Option<Vec<i64>>,
+    bobbin: Option<Vec<i64>>,
+}
+
+#[derive(Default)]
+pub struct Verdict {
+    /// How many facts were compared. Capacities count once, the others at every step.
+    pub compared: BTreeMap<Kind, usize>,
+    pub differences: Vec<Difference>,
+}
+
+/// One scenario, with YARN's answers.
+pub struct Trial<'a> {
+    scenario: &'a Scenario,
+    yarn: Vec<Facts>,
+    /// The engine goes on from YARN's capacities, once its own have been compared with them.
+    adopts: bool,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(scenario: &'a Scenario, answers: &str, compensations: &[&str]) -> Self {
+        let yarn = facts::parse(answers);
+        let steps = scenario.steps.len();
+        assert_eq!(yarn.len(), steps, "these answers are to another scenario");
+        Self {
+            scenario,
+            yarn,
+            adopts: compensations.contains(&"ROUNDING"),
+        }
+    }
+
+    /// It stops at the first step with different outcomes. Without `explain`, no cause is sought.
+    pub fn judge(&self, explain: bool) -> Verdict {
+        let mut verdict = Verdict::default();
+        let mut compare = |step: usize, bobbin: &Facts, kinds: &[Kind]| {
+            let yarn = &self.yarn[step];
+            for kind in yarn
+                .keys()
+                .map(|key| Kind::of(key))
+                .filter(|kind| kinds.contains(kind))
+            {
+                *verdict.compared.entry(kind).or_default() += 1;
+            }
+            let keys = facts::differing(yarn, bobbin, kinds);
+            verdict
+                .differences
+                .extend(keys.iter().map(|&key| Difference {
+                    class: if explain {
+                        self.class(step, key, bobbin)
+                    } else {
+                        Class::Unexplained
+                    },
+                    step,
+                    key: key.to_owned(),
+                    yarn: yarn.get(key).cloned(),
+                    bobbin: bobbin.get(key).cloned(),
+                }));
+            keys.is_empty()
+        };
+        let mut player = Player::new(self.scenario);
+        compare(0, &player.facts(), &[Kind::Capacity]);
+        self.adopt(&mut player);
+        for (at, step) in self.scenario.steps.iter().enumerate() {
+            let bobbin = player.play(step);
+            if !compare(at, &bobbin, &OUTCOMES) {
+                break;
+            }
+            compare(at, &bobbin, &LIMITS);
+        }
+        verdict
+    }
+
+    fn adopt(&self, player: &mut Player<'_>) {
+        if self.adopts {
+            player.adopt_capacities(&self.yarn[0]);
+        }
+    }
+
+    fn class(&self, step: usize, key: &str, bobbin: &Facts) -> Class {
+        let (yarn, steps) = (&self.yarn[step], &self.scenario.steps);
+        let rounded = match Kind::of(key) {
+            Kind::Capacity => return self.class_of_capacity(key, bobbin),
+            Kind::Size => false,
+            Kind::UserLimit | Kind::DriverLimit => {
+                (self.nudged(step + 1)).any(|mut player| player.run().get(key) == yarn.get(key))
+            }
+            Kind::Stage | Kind::Holding => self.nudged(step).any(|mut player| {
+                facts::differing(yarn, &player.play(&steps[step]), &OUTCOMES).is_empty()
+            }),
+        };
+        if rounded {
+            Class::FloatRounding
+        } else {
+            Class::Unexplained
+        }
+    }
+
+    /// The engine after so many steps, and then with its fractions nudged, in every combination.
+    fn nudged(&self, steps: usize) -> impl Iterator<Item = Player<'a>> {
+        (1..27).map(move |ways: usize| {
+            let mut player = Player::new(self.scenario);
+            self.adopt(&mut player);
+            for step in &self.scenario.steps[..steps] {
+                player.play(step);
+            }
+            player.nudge([1, 3, 9].map(|digit| [1.0, 1.0 - NUDGE, 1.0 + NUDGE][ways / digit % 3]));
+            self.adopt(&mut player);
+            player
+        })
+    }
+
+    fn class_of_capacity(&self, key: &str, bobbin: &Facts) -> Class {
+        let (Some(theirs), Some(ours)) = (self.yarn[0].get(key), bobbin.get(key)) else {
+            return Class::Unexplained;
+        };
+        let label = key[1..].trim_start_matches(|c: char| c.is_ascii_digit());
+        let number: usize = key[1..key.len() - label.len()].parse().unwrap();
+        let queues = &self.scenario.config.queues;
+        let path = queues.keys().nth(number).unwrap();
+        let levels = path.matches('.').count() as u64;
+        if theirs
+            .iter()
+            .zip(ours)
+            .all(|(a, b)| a.abs_diff(*b) <= levels)
+        {
+            return Class::FloatRounding;
+        }
+        let mut ancestry = queues
+            .iter()
+            .enumerate()
+            .filter(|(_, (p, _))| path.starts_with(*p));
+        let scaled_up = ancestry.any(|(number, (_, queue))| {
+            let named = queue.partitions.as_ref().and_then(|all| all.get(label));
+            let Some(Capacity::Vector(parts)) = &named.unwrap_or(&queue.quota).capacity else {
+                return false;
+            };
+            let given = &self.yarn[0][&format!("G{number}{label}")];
+            given.iter().zip([(MEMORY, MIB), (CPU, 1000)]).any(|(given, (resource, unit))| {
+                matches!(parts[resource], Share::Absolute(written) if given * unit > written)
+            })
+        });
+        if scaled_up && key.starts_with('G') {
+            Class::ScaledUp
+        } else {
+            Class::Unexplained
+        }
+    }
+}
+
+impl Difference {
+    pub fn kind(&self) -> Kind {
+        Kind::of(&self.key)
+    }
+}
+
+impl Verdict {
+    /// Every size, stage and holding was the same, after every step.
+    pub fn settles_alike(&self) -> bool {
+        !self
+            .differences
+            .iter()
+            .any(|d| OUTCOMES.contains(&d.kind()))
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let show = |amounts: &Option<Vec<i64>>| match amounts {
+            Some(amounts) => format!("{amounts:?}"),
+            None => "none".to_owned(),
+        };
+        let (yarn, bobbin) = (show(&self.yarn), show(&self.bobbin));
+        let Self {
+            class, step, key, ..
+        } = self;
+        write!(
+            f,
+            "step {step}: {key} is {yarn} in YARN, {bobbin} in Bobbin: {class:?}"
+        )
+    }
+}
