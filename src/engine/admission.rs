@@ -140,7 +140,7 @@ impl Engine {
     }
 
     /// A partition that shrinks, or a request that is withdrawn, can leave an admitted application
-    /// with no hope of starting.
+    /// with no hope of starting. Another scheduler's pod ending can give one hope again.
     pub(super) fn withdraw_hopeless(&mut self) {
         let waiting = self
             .apps
@@ -149,7 +149,18 @@ impl Engine {
         let stuck = waiting.filter(|&(id, app)| {
             self.hopeless(id).is_some() || app.seat.is_some_and(|seat| self.is_outsized(id, seat))
         });
-        for id in stuck.map(|(id, _)| id).collect::<Vec<_>>() {
+        let fits_now = |&id: &AppId| {
+            self.apps[id]
+                .seat
+                .is_some_and(|seat| !self.is_outsized(id, seat))
+        };
+        let hopeful = self
+            .gate
+            .outsized
+            .iter()
+            .map(|&(_, id)| id)
+            .filter(fits_now);
+        for id in stuck.map(|(id, _)| id).chain(hopeful).collect::<Vec<_>>() {
             self.withdraw(id);
         }
     }
@@ -345,6 +356,7 @@ impl Engine {
     fn charge_driver(&mut self, id: AppId, seat: Seat, enter: bool) {
         let change = if enter {
             self.apps[id].was_active = true;
+            self.apps[id].had_its_turn = true;
             self.apps[id].driver_charge = self.driver_of(id);
             self.apps[id].driver_charge
         } else {

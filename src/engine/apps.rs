@@ -91,6 +91,8 @@ pub(super) struct App {
     pub used: Vec<(PartitionId, Resources)>,
     /// Nothing is ever deactivated, not even by a rebuild.
     pub was_active: bool,
+    /// It has been active at some time.
+    pub had_its_turn: bool,
     /// The queue that let it in. That queue's being stopped, or closed to the user, no longer matters.
     pub admitted_to: Option<Arc<str>>,
 
@@ -119,6 +121,7 @@ impl App {
             holds: BTreeSet::new(),
             used: Vec::new(),
             was_active: false,
+            had_its_turn: false,
             admitted_to: None,
             stage: Stage::Arriving,
             seat: None,

@@ -129,7 +129,13 @@ impl Engine {
         if self.nodes.partitions.len() > known {
             self.rebuild();
         }
-        let app = self.join(&spec, demand.driver, owner);
+        // One that let itself in is charged, but opens no door for the rest of its application.
+        let intruder = record.is_none() && owner == Owner::Unknown && !self.would_admit(&spec);
+        let app = self.join(
+            &spec,
+            demand.driver,
+            if intruder { Owner::Ended } else { owner },
+        );
         if !self.apps[app].has_started() {
             self.withdraw(app);
 

@@ -124,7 +124,8 @@ impl Engine {
         };
         let path = name.unwrap_or(DEFAULT_QUEUE);
         let mut above = std::iter::successors(Some(path), |p| Some(p.rsplit_once('.')?.0));
-        let Some(parent) = above.find_map(|path| self.tree.find(path)) else {
+        let offers = |id: &QueueId| self.tree.queues[*id].config.auto_create.is_some();
+        let Some(parent) = above.find_map(|path| self.tree.find(path).filter(offers)) else {
             return Err(refusal);
         };
         // Nobody creates a queue, and thins out its siblings, without being let in.
@@ -160,6 +161,12 @@ impl Engine {
             self.update_capacities();
         }
         queue
+    }
+
+    /// Whether a container that came to its node without us could have entered its queue.
+    pub(super) fn would_admit(&mut self, spec: &AppSpec) -> bool {
+        self.choose_queue(spec)
+            .is_ok_and(|queue| self.check_entry(spec, queue).is_ok())
     }
 
     /// The queue to charge for a container that came to its node without us.

@@ -211,6 +211,20 @@ impl Engine {
                 .map(|p| self.nodes.slots(p, demand));
             !elastic(partition) && slots.fold(0, usize::saturating_add) < count
         };
+        // Looking node by node is worth it only for an application that has had its turn.
+        let elastic_anywhere =
+            elastic(route.partition) || route.executor.is_some_and(|(p, _)| elastic(p));
+        if self.apps[id].had_its_turn && !elastic_anywhere {
+            let gang = demand.gang.as_deref().zip(route.executor);
+            let reach: Vec<PartitionId> = gang
+                .iter()
+                .flat_map(|(gang, (p, _))| self.reach(*p, &gang.executor))
+                .collect();
+            let executors = gang.map(|(gang, _)| (&reach[..], &gang.executor, gang.count));
+            if !self.nodes.could_hold((route.partition, demand), executors) {
+                return true;
+            }
+        }
         let allowed = |partition, first, charge| {
             let limits = self.limits(partition);
             (self.planned[partition]

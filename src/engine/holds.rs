@@ -65,10 +65,12 @@ impl Holds {
     }
 }
 
-/// The parts of an account's use that are holds. Each includes the next.
+/// The parts of an account's use that are holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Kept {
     pub all: Resources,
+    pub executors: Resources,
+    /// Includes `nodes_only`.
     pub reservations: Resources,
     pub nodes_only: Resources,
 }
@@ -159,6 +161,7 @@ impl Engine {
             let account = &mut self.tree.queues[queue].accounts[place.partition];
             account.pending += part(!hold.stand_in);
             account.kept.all += part(true);
+            account.kept.executors += part(hold.purpose == Purpose::Executor);
             account.kept.reservations += part(hold.purpose.is_reservation());
             account.kept.nodes_only += part(hold.purpose == Purpose::NodeReservation);
             next = self.tree.queues[queue].parent;
@@ -321,20 +324,17 @@ impl Engine {
         self.start(id, place, redirected)
     }
 
-    /// A reservation yields to the other holds, whose room was made for them.
+    /// A hold yields to those of a purpose that is served before its own.
     fn node_is_ready(&self, id: ContainerId, with_gang: bool) -> bool {
         let hopeful = |place: &Placed| self.nodes[place.node].may_have_room_for(self.demand_of(id));
         let Some(place) = self.held(id).filter(hopeful) else {
             return false;
         };
-        let yields = self.holds.is_reservation(id);
+        let rank = |id| self.holds.all[&id].purpose.min(Purpose::Reservation);
         let load = self.load_of(place.node, |other| match self.held(other) {
             None => true,
             Some(_) if other == id => false,
-            Some(theirs) => {
-                (with_gang && theirs.app == place.app)
-                    || (yields && !self.holds.is_reservation(other))
-            }
+            Some(theirs) => (with_gang && theirs.app == place.app) || rank(other) < rank(id),
         });
         let demand = self.demand_of(id);
         self.nodes.suits(place.node, place.partition, demand)
@@ -360,7 +360,7 @@ impl Engine {
         for place in gang.iter().filter_map(|&id| self.held(id)) {
             *charges.entry((place.app, place.partition)).or_default() += place.charge;
         }
-        let yields = gang.iter().any(|&id| self.holds.is_reservation(id));
+        let purpose = gang.iter().map(|id| self.holds.all[id].purpose).max();
         charges.into_iter().all(|((app, partition), charge)| {
             let mut queues = self.apps[app]
                 .seat
@@ -368,10 +368,12 @@ impl Engine {
                 .flat_map(|seat| self.tree.ancestry(seat.queue));
             queues.all(|queue| {
                 let account = &self.tree.queues[queue].accounts[partition];
-                let ignored = if yields {
-                    account.kept.reservations
-                } else {
-                    account.kept.all
+                let ignored = match purpose {
+                    Some(Purpose::Executor) | None => account.kept.all,
+                    Some(Purpose::Claim) => account.kept.all - account.kept.executors,
+                    Some(Purpose::Reservation | Purpose::NodeReservation) => {
+                        account.kept.reservations
+                    }
                 };
                 self.calculator
                     .has_room(account.used - ignored, charge, account.bounds.maximum)

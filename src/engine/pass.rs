@@ -112,6 +112,13 @@ impl Engine {
                 Ok(()) if route.executor.is_some() => {
                     if !self.hold_gang(id, seat, route) {
                         self.lane(lane).incomplete_gang = true;
+                        // What passes its executors on another partition is never seen from this lane.
+                        if route
+                            .executor
+                            .is_some_and(|(partition, _)| partition != lane.partition)
+                        {
+                            self.asks[id].passed_over.get_or_insert(self.now);
+                        }
                         self.set_aside(id, lane, &mut pass);
                     }
                 }

@@ -12,7 +12,7 @@ use super::containers::{ContainerId, Placed};
 use super::gang::{Member, members};
 use super::holds::Purpose;
 use super::lanes::{LaneId, Mode};
-use super::nodes::NodeId;
+use super::nodes::{NodeId, PartitionId};
 use super::resources::Resources;
 use super::tree::ROOT_ID;
 use super::{Engine, Time};
@@ -90,15 +90,16 @@ impl Engine {
         let (app, route, demand) = (ask.app, ask.routed()?, self.shapes.shared(ask.shape));
         let seat = self.apps[app].seat?;
         let settings = &self.config.cluster.reservations;
-        let root = &self.tree.queues[ROOT_ID].accounts[route.partition];
-        let most = settings.maximum_share * float(root.bounds.total.memory());
-        if float(root.kept.reservations.memory()) >= most || !self.apps[app].holds.is_empty() {
+        if !self.apps[app].holds.is_empty() {
             return None;
         }
         let until = until.unwrap_or(self.now.saturating_add(settings.timeout));
         let mut first = None;
-        for member in members(&demand, route) {
-            let Some((place, purpose)) = self.place_to_reserve(app, seat, member, reserved) else {
+        for (at, member) in members(&demand, route).enumerate() {
+            // A driver and its first executor count as one.
+            let allowed = at == 1 || self.may_reserve_on(member.partition);
+            let place = allowed.then(|| self.place_to_reserve(app, seat, member, reserved));
+            let Some((place, purpose)) = place.flatten() else {
                 self.release_holds(app);
                 return None;
             };
@@ -111,7 +112,15 @@ impl Engine {
         first
     }
 
-    /// Waiting must be able to bring the room: it must be there once other applications' work has ended.
+    fn may_reserve_on(&self, partition: PartitionId) -> bool {
+        let root = &self.tree.queues[ROOT_ID].accounts[partition];
+        let most =
+            self.config.cluster.reservations.maximum_share * float(root.bounds.total.memory());
+        float(root.kept.reservations.memory()) < most
+    }
+
+    /// Waiting must be able to bring the room. A driver may itself be waiting for room, so only
+    /// other applications' executors are expected to end.
     fn place_to_reserve(
         &self,
         app: AppId,
@@ -135,8 +144,11 @@ impl Engine {
         }) {
             return None;
         }
-        let stays =
-            |id| self.held(id).is_some() || self.app_of(id).is_none_or(|owner| owner == app);
+        let stays = |id| {
+            self.held(id).is_some()
+                || self.demand_of(id).driver
+                || self.app_of(id).is_none_or(|owner| owner == app)
+        };
         let could_empty = |node| {
             !reserved.contains(&node)
                 && self.nodes[node].has_room_beside(&self.load_of(node, stays), demand)

@@ -53,6 +53,16 @@ impl Node {
     }
 }
 
+/// How many such containers fit in `room`.
+fn times_in(demand: &Demand, room: &Amounts) -> usize {
+    let asked = demand.request.iter().filter(|&(_, amount)| amount > 0);
+    let most = asked
+        .map(|(resource, amount)| room.get(resource) / amount)
+        .min();
+    most.and_then(|most| usize::try_from(most).ok())
+        .unwrap_or(usize::MAX)
+}
+
 impl Nodes {
     /// The best node of the partition that has room for the container now.
     pub fn find(&self, partition: PartitionId, demand: &Demand) -> Option<NodeId> {
@@ -99,21 +109,48 @@ impl Nodes {
             .max_by_key(|&id| self.index.free_memory(id))
     }
 
+    /// Whether a driver and `count` executors would fit beside other schedulers' pods alone. Unlike
+    /// `slots`, it may look at every node.
+    pub fn could_hold(
+        &self,
+        (partition, driver): (PartitionId, &Demand),
+        executors: Option<(&[PartitionId], &Demand, usize)>,
+    ) -> bool {
+        let (mut slots, mut lost_to_driver) = (0_usize, None::<usize>);
+        self.all.iter().any(|node| {
+            let (Some(at), Some(spec)) = (node.class, &node.spec) else {
+                return false;
+            };
+            let class = &self.partitions[node.partition].classes[at];
+            let takes = |demand: &Demand| {
+                class.suits(demand) && demand.filter.selects_node(&node.name, &spec.labels)
+            };
+            let executor = executors.filter(|(partitions, demand, _)| {
+                partitions.contains(&node.partition) && takes(demand)
+            });
+            let room_for = |room: &Amounts| {
+                executor.map_or(0, |(_, demand, count)| times_in(demand, room).min(count))
+            };
+            let room = node.foreign.left_of(&spec.allocatable);
+            slots += room_for(&room);
+            if node.partition == partition && takes(driver) && driver.request.fits_in(&room) {
+                let mut with_driver = node.foreign.clone();
+                with_driver.add(&driver.request, 1);
+                let lost = room_for(&room) - room_for(&with_driver.left_of(&spec.allocatable));
+                lost_to_driver = Some(lost_to_driver.map_or(lost, |least| least.min(lost)));
+            }
+            lost_to_driver
+                .is_some_and(|lost| slots - lost >= executors.map_or(0, |(.., count)| count))
+        })
+    }
+
     /// How many such containers the partition's nodes could hold if they were empty.
     pub fn slots(&self, partition: PartitionId, demand: &Demand) -> usize {
         let classes = self.partitions[partition]
             .classes()
             .filter(|class| class.suits(demand));
-        let each = |size: &Amounts| {
-            let asked = demand.request.iter().filter(|&(_, amount)| amount > 0);
-            let most = asked
-                .map(|(resource, amount)| size.get(resource) / amount)
-                .min();
-            most.and_then(|most| usize::try_from(most).ok())
-                .unwrap_or(usize::MAX)
-        };
         (classes.flat_map(|class| &class.sizes)).fold(0, |sum: usize, (size, nodes)| {
-            sum.saturating_add(each(size).saturating_mul(*nodes))
+            sum.saturating_add(times_in(demand, size).saturating_mul(*nodes))
         })
     }
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Ground;
-use crate::engine::apps::{Ask, AskId};
+use crate::engine::apps::{Ask, AskId, Seat};
 
 use crate::engine::lanes::Mode;
 use crate::engine::nodes::PartitionId;
+use crate::engine::routing::Route;
 use crate::engine::tree::QueueId;
 use crate::engine::{Engine, Time};
 
@@ -45,23 +46,42 @@ pub(super) struct Claimant {
 }
 
 impl Engine {
-    /// Whether the ask lacks room, rather than a turn. A user limit rules it out, except within
-    /// its queue, where the user's own containers may make way.
-    pub(super) fn is_blocked(&self, ask: &Ask, grounds: &[Ground]) -> bool {
+    /// Whether the ask needs more than its turn.
+    pub(super) fn is_blocked(&self, ask: &Ask) -> bool {
         let open = self.apps[ask.app].seat.filter(|_| !ask.bids.is_empty());
-        let (Some(seat), Some(route)) = (open, ask.routed()) else {
-            return false;
-        };
-        let within_limit = || {
+        open.zip(ask.routed())
+            .is_some_and(|(seat, route)| self.fit_gang(ask, seat, route).is_err())
+    }
+
+    /// A user limit rules an ask out, except within its queue, where the user's own containers may make way.
+    fn is_starving(&self, ask: &Ask, grounds: &[Ground]) -> bool {
+        let within_limit = |(seat, route): (Seat, Route)| {
             self.limits(route.partition)
                 .check_user(seat, Mode::Own)
                 .is_ok()
         };
-        (grounds.contains(&Ground::WithinQueue) || within_limit())
-            && self.fit_gang(ask, seat, route).is_err()
+        (grounds.contains(&Ground::WithinQueue)
+            || self.apps[ask.app]
+                .seat
+                .zip(ask.routed())
+                .is_some_and(within_limit))
+            && self.is_blocked(ask)
     }
 
-    fn grounds(&self, queue: QueueId, partition: PartitionId) -> Vec<Ground> {
+    /// Where the ask lacks room. For a driver, that may be where its executors run.
+    fn contested_partition(&self, ask: &Ask) -> Option<PartitionId> {
+        let route = ask.routed()?;
+        let split = route
+            .executor
+            .is_some_and(|(partition, _)| partition != route.partition);
+        let seat = self.apps[ask.app]
+            .seat
+            .filter(|_| split && !ask.bids.is_empty());
+        let shortfall = seat.and_then(|seat| self.fit_gang(ask, seat, route).err());
+        Some(shortfall.map_or(route.partition, |shortfall| shortfall.member.partition))
+    }
+
+    pub(super) fn grounds(&self, queue: QueueId, partition: PartitionId) -> Vec<Ground> {
         let account = &self.tree.queues[queue].accounts[partition];
         let config = &self.tree.queues[queue].config;
         let within = self.config.cluster.preemption.intra_queue.is_some()
@@ -91,7 +111,7 @@ impl Engine {
         let routed = self
             .asks
             .iter()
-            .filter_map(|(id, ask)| Some((Some(id), ask.app, ask.routed()?.partition)));
+            .filter_map(|(id, ask)| Some((Some(id), ask.app, self.contested_partition(ask)?)));
         // Room that is kept is still wanted.
         let held = self
             .holds
@@ -110,7 +130,7 @@ impl Engine {
                 asks: Vec::new(),
             });
             if !claimant.grounds.is_empty()
-                && ask.is_none_or(|ask| self.is_blocked(&self.asks[ask], &claimant.grounds))
+                && ask.is_none_or(|ask| self.is_starving(&self.asks[ask], &claimant.grounds))
             {
                 claimant.asks.extend(ask);
                 wanting.insert((partition, queue));

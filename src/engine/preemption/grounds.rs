@@ -36,6 +36,10 @@ impl Ledger {
             return None;
         }
         if seat.queue == claim.seat.queue {
+            if place.borrowed && place.app != claim.app && claim.grounds.contains(&Ground::Borrower)
+            {
+                return Some(Ground::Borrower);
+            }
             let allowed = claim.grounds.contains(&Ground::WithinQueue) && !driver;
             return (allowed && self.yields_within_queue(engine, claim, place, seat, others))
                 .then_some(Ground::WithinQueue);

@@ -69,7 +69,7 @@ pub(super) struct Ledger {
     by_user: FxHashMap<UserId, Resources>,
     /// What has been ending for too long to be counted on, either to go or to stay.
     overdue: FxHashMap<QueueId, Resources>,
-    /// Nodes on which something is ending, and which may have room to spare afterwards.
+    /// Nodes on which something is ending or only reserved, and which may have room to spare afterwards.
     emptying: BTreeSet<NodeId>,
     /// Each leaf's containers that are not ending, by tier. Filled in when the first victim is sought.
     pub candidates: Option<Candidates>,
@@ -115,6 +115,15 @@ impl Ledger {
             emptying: BTreeSet::new(),
             candidates: None,
         };
+        let reservations = engine
+            .holds
+            .all
+            .keys()
+            .filter(|&&id| engine.holds.is_reservation(id));
+        let reserved = reservations
+            .filter_map(|&id| engine.held(id))
+            .filter(|place| place.partition == partition);
+        ledger.emptying.extend(reserved.map(|place| place.node));
         for &id in engine.victims.leaving.keys() {
             if engine.is_expected_to_leave(id) {
                 ledger.count_leaving(engine, id, 1);
@@ -230,6 +239,7 @@ impl Ledger {
         }
         let has_surplus = |seat: Seat| {
             engine.config.cluster.preemption.intra_queue.is_some()
+                || engine.nodes.partitions[self.partition].is_shared()
                 || engine.is_satisfied(seat.queue, self.partition, self.staying(engine, seat.queue))
         };
         let here = |id: &ContainerId| {

@@ -27,8 +27,10 @@ pub(super) use clocks::Clocks;
 
 /// How long a container that is ending is counted on to make room.
 const PATIENCE: Duration = Duration::from_mins(2);
-/// How long a container whose eviction was refused is left alone.
+/// How long a container whose eviction was refused is left alone. It doubles with each refusal,
+/// since the other victims of the same claim have gone in vain.
 const RESPITE: Duration = Duration::from_secs(30);
+const LONGEST_RESPITE: Duration = Duration::from_mins(30);
 
 /// A container must go. It stays charged until it is removed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,6 +119,7 @@ pub(super) struct Victims {
     leaving: BTreeMap<ContainerId, Time>,
     /// Those not to be evicted, and until when.
     spared: BTreeMap<ContainerId, Time>,
+    respites: BTreeMap<ContainerId, Duration>,
     idle: BTreeSet<ContainerId>,
     /// Those that the last round named without evicting them.
     observed: BTreeSet<ContainerId>,
@@ -126,6 +129,7 @@ impl Victims {
     pub fn forget(&mut self, id: ContainerId) {
         self.leaving.remove(&id);
         self.spared.remove(&id);
+        self.respites.remove(&id);
         self.idle.remove(&id);
     }
 }
@@ -142,7 +146,14 @@ impl Engine {
     pub fn spare(&mut self, id: ContainerId) {
         let Some(place) = self.placed(id) else { return };
         self.victims.leaving.remove(&id);
-        self.victims.spared.insert(id, self.now + RESPITE);
+        let respite = self
+            .victims
+            .respites
+            .entry(id)
+            .and_modify(|last| *last = LONGEST_RESPITE.min(*last * 2));
+        self.victims
+            .spared
+            .insert(id, self.now + *respite.or_insert(RESPITE));
         let claims = self
             .holds
             .all
@@ -245,7 +256,7 @@ impl Engine {
             claims,
         } = outcome;
         if mode == PreemptionMode::ObserveOnly {
-            for (claim, waiting) in claims {
+            for (claim, waiting) in claims.into_iter().rev() {
                 self.unclaim(claim, waiting);
             }
             let named = evictions

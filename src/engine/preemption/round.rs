@@ -9,6 +9,7 @@ use super::clocks::Claimant;
 use super::ledger::{Choice, Claim, Ledger};
 use super::{Cause, Eviction, Ground, PATIENCE};
 use crate::engine::apps::{AskId, Seat};
+use crate::engine::config::PreemptionMode;
 use crate::engine::containers::{ContainerId, Placed, State};
 use crate::engine::gang::members;
 use crate::engine::holds::Purpose;
@@ -65,7 +66,7 @@ impl Engine {
                 };
                 if !failed.contains(&like)
                     && self
-                        .claim(ask, &claimant.grounds, &mut ledgers, outcome)
+                        .claim(ask, (partition, &claimant.grounds), &mut ledgers, outcome)
                         .is_some()
                 {
                     line.insert((key(self, claimant), at));
@@ -108,15 +109,13 @@ impl Engine {
     fn claim(
         &mut self,
         id: AskId,
-        grounds: &[Ground],
+        (contested, grounds): (PartitionId, &[Ground]),
         ledgers: &mut FxHashMap<PartitionId, Ledger>,
         outcome: &mut Outcome,
     ) -> Option<()> {
         let ask = &self.asks[id];
         let (app, route, demand) = (ask.app, ask.routed()?, self.shapes.shared(ask.shape));
-        let seat = self.apps[app]
-            .seat
-            .filter(|_| self.is_blocked(ask, grounds))?;
+        let seat = self.apps[app].seat.filter(|_| self.is_blocked(ask))?;
         let claimant = *ask.members.first_key_value()?.1;
         let waiting = (ask.passed_over, ask.recalled);
         let mut evictions: Vec<Eviction> = Vec::new();
@@ -133,11 +132,13 @@ impl Engine {
                 .entry(partition)
                 .and_modify(|was| *was = below || (*was && at == 1))
                 .or_insert(below);
-            let grounds: Vec<Ground> = grounds
-                .iter()
-                .copied()
-                .filter(|&g| g != Ground::Guarantee || below)
-                .collect();
+            // The grace that a gang has waited out on one partition serves for its other too.
+            let mut grounds = if partition == contested {
+                grounds.to_vec()
+            } else {
+                self.grounds(seat.queue, partition)
+            };
+            grounds.retain(|&ground| ground != Ground::Guarantee || below);
 
             let claim = Claim {
                 app,
@@ -184,7 +185,10 @@ impl Engine {
             .flat_map(|node| &self.nodes[node].containers);
         for reservation in there
             .copied()
-            .filter(|&id| self.holds.is_reservation(id))
+            .filter(|&id| {
+                self.holds.is_reservation(id)
+                    && self.config.cluster.preemption.mode == PreemptionMode::On
+            })
             .collect::<Vec<_>>()
         {
             self.release_hold(reservation);

@@ -31,7 +31,16 @@ impl<'a> Search<'a> {
             ranks: FxHashMap::default(),
         };
         search.rank_leaves(ROOT_ID);
-        if claim.grounds.contains(&Ground::WithinQueue) {
+        let open = engine.tree.queues[claim.seat.queue]
+            .config
+            .disable_preemption
+            != Some(true);
+        if open
+            && claim
+                .grounds
+                .iter()
+                .any(|&ground| ground != Ground::Guarantee)
+        {
             search.leaves.push(claim.seat.queue);
         }
         search.ranks = search

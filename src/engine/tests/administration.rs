@@ -423,6 +423,10 @@ fn a_queue_is_created_at_most_two_levels_down_and_only_by_those_let_in() {
     ] {
         assert_eq!(entered(&mut site, path, "ana", &[], "x"), path);
     }
+    assert_says(
+        &entered(&mut site, "root.teams.etl.bo", "bo", &[], "x"),
+        &["AccessDenied"],
+    );
     assert_eq!(site.guarantee("root.teams.etl.ana").0, 25 * GIB);
     for path in [
         "root.teams.a.b.c",
@@ -462,4 +466,17 @@ fn a_leafs_setting_on_a_parent_is_pointed_out() {
     site.queue("root.default", "{capacity: 100%, maximumDriverShare: 50%}")
         .run();
     assert!(site.started(&second));
+}
+
+#[test]
+fn a_container_that_chose_its_own_node_is_charged_and_opens_no_door() {
+    let mut site = roomy();
+    let mut job = site
+        .queue("root.a", "{submitters: {users: [ana]}}")
+        .job("a", "eve");
+    site.engine
+        .restore(&job.spec, &demand(GIB), Owner::Unknown, "n-1", None);
+    site.ask(&mut job, 1, GIB);
+    assert_eq!((site.run(), site.used("root.a")), (vec![], GIB));
+    assert_says(&site.why(&job), &["AccessDenied"]);
 }

@@ -58,6 +58,7 @@ impl Model {
         };
         let preemption = &self.config.cluster.preemption;
         let victim = self.containers.get_mut(&eviction.container).unwrap();
+        let borrowed = matches!(&victim.place, Some((_, Some(record))) if record.borrowed);
         assert!(victim.place.is_some() && !std::mem::replace(&mut victim.leaving, true));
         assert!(
             preemption.mode == PreemptionMode::On && (preemption.drivers || !victim.demand.driver)
@@ -78,7 +79,7 @@ impl Model {
             "{eviction:?}"
         );
         if queue == claimant_queue {
-            return assert!(preemption.intra_queue.is_some());
+            return assert!(preemption.intra_queue.is_some() || borrowed);
         }
         let mut left = Amounts::default();
         for known in self.containers.values().filter(|known| !known.leaving) {

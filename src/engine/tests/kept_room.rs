@@ -302,3 +302,39 @@ fn a_driver_that_no_node_suits_blocks_nobody() {
         &["Unschedulable", "2 not matching its node selector"],
     );
 }
+
+#[test]
+fn a_job_that_other_schedulers_pods_or_its_own_driver_leave_no_room_for_blocks_nobody() {
+    for (daemon, driver, executors, each) in [(100, 1, 1, 8), (0, 2, 2, 7)] {
+        let mut site = Site::counting_memory();
+        site.queue("root.a", "{capacity: 100%, maxParallelApps: 1}")
+            .nodes("n", 2, 8 * GIB, 8);
+        let daemons = ["n-1", "n-2"].map(|node| site.engine.occupy(node, &demand(daemon)));
+        let hopeless = site.gang("a", "u", driver * GIB, executors, each * GIB);
+        let modest = site.gang("a", "u", GIB, 1, GIB);
+        site.at(0);
+        assert!(site.started(&modest));
+        assert_says(&site.why(&hopeless), &["Unschedulable"]);
+        site.finish(&modest);
+        site.remove(&daemons);
+        site.at(1);
+        assert_eq!(site.started(&hopeless), daemon > 0);
+    }
+}
+
+#[test]
+fn a_large_gang_does_not_reserve_a_running_job_to_a_standstill() {
+    let mut site = Site::counting_memory();
+    site.queue("root.a", "{capacity: 100%, maximumDriverShare: 100%}")
+        .nodes("n", 8, GIB, 1);
+    let mut running = site.job("a", "u");
+    running.spec.submitted = Time::from_secs(9);
+    site.drive(&mut running, demand(GIB));
+    site.run();
+    site.gang("a", "u", GIB, 7, GIB);
+    site.ask(&mut running, 1, GIB);
+    site.at(0);
+    site.at(10);
+    site.ask(&mut running, 6, GIB);
+    assert_eq!(site.run().len(), 6);
+}

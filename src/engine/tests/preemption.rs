@@ -528,3 +528,76 @@ fn a_gang_is_made_room_for_whole_or_not_at_all() {
     site.evict(&evictions[4..]);
     assert!(site.started(&job));
 }
+
+#[test]
+fn a_driver_on_one_partition_preempts_for_its_executors_on_another() {
+    let mut site = halves(4, "");
+    site.partition("firm", "").nodes("firm", 1, GIB, 1);
+    site.queue("root.b", "{capacity: 50%, partitions: {firm: {}}}");
+    let mut job = site.job("b", "u").on("firm");
+    let executor = Demand {
+        partition: Some("default".into()),
+        ..demand(GIB)
+    };
+    site.drive(
+        &mut job,
+        Demand {
+            gang: Some(Box::new(Gang { count: 2, executor })),
+            ..demand(GIB)
+        },
+    );
+    let evictions = site.starve();
+    site.evict(&evictions);
+    assert!(evictions.len() == 2 && site.started(&job));
+}
+
+#[test]
+fn a_borrower_yields_to_its_own_queue_too() {
+    let mut site = slots(1, "");
+    site.partition("x", "exclusive: false")
+        .nodes("x", 4, GIB, 1)
+        .batch("", "u", 9, GIB);
+    site.run();
+    let mut job = site.job("", "u").on("x");
+    site.ask(&mut job, 3, GIB);
+    let evictions = site.starve();
+    site.evict(&evictions);
+    assert_eq!(site.holds(&job), 3 * GIB);
+}
+
+#[test]
+fn a_claim_leaves_a_drivers_executors_their_room() {
+    let mut site = Site::counting_memory();
+    site.queue("root.a", "{}")
+        .queue("root.b", "{capacity: 100%}")
+        .nodes("n", 1, 3 * GIB, 8);
+    let mut waiting = site.gang("b", "u", GIB, 1, GIB);
+    site.batch("a", "u", 1, GIB);
+    site.run();
+    let claimant = site.batch("b", "u", 1, GIB);
+    let evictions = site.starve();
+    assert!(evictions.len() == 1 && !site.started(&claimant));
+    site.engine.spare(evictions[0].container);
+    site.ask(&mut waiting, 1, GIB);
+    assert_eq!(site.run()[0].container, waiting.executors[0]);
+}
+
+#[test]
+fn a_victim_that_is_refused_again_and_again_is_tried_ever_more_rarely() {
+    let mut site = slots(1, "");
+    site.queue("root.a", "{}")
+        .queue("root.b", "{capacity: 100%}")
+        .batch("a", "u", 1, GIB);
+    site.run();
+    site.batch("b", "u", 1, GIB);
+    let tried = |second: &u64| {
+        site.at(*second)
+            .first()
+            .map(|e| site.engine.spare(e.container))
+            .is_some()
+    };
+    assert_eq!(
+        (0..300).filter(tried).collect::<Vec<_>>(),
+        [15, 45, 105, 225]
+    );
+}
