@@ -79,7 +79,10 @@ final class Activation {
   private void recountUsers(AbstractLeafQueue leaf) {
     leaf.getUsersManager().userLimitNeedsRecompute();
     leaf.getResourceLimitForActiveUsers(
-        "", cluster.scheduler.getClusterResource(), "", SchedulingMode.RESPECT_PARTITION_EXCLUSIVITY);
+        "",
+        cluster.scheduler.getClusterResource(),
+        "",
+        SchedulingMode.RESPECT_PARTITION_EXCLUSIVITY);
   }
 
   /**

@@ -43,20 +43,26 @@ final class Cluster extends RMContextImpl implements AutoCloseable {
   final Scenario scenario;
   final CapacityScheduler scheduler = new CapacityScheduler();
   final List<FiCaSchedulerNode> nodes = new ArrayList<>();
+
   /** In the scenario's order, which has a parent before its children. */
   final List<CSQueue> queues;
+
   final List<AbstractLeafQueue> leaves;
+
   /** Those that have been submitted and have not ended, oldest first. */
   final List<Job> jobs = new ArrayList<>();
+
   final Offers offers = new Offers(this);
 
   Cluster(Scenario scenario) throws IOException {
-    super(UNHEARD, new ContainerAllocationExpirer(UNHEARD), null, null, null, null, null, null, null);
+    super(
+        UNHEARD, new ContainerAllocationExpirer(UNHEARD), null, null, null, null, null, null, null);
     this.scenario = scenario;
     Configuration conf = new Configuration(false);
     scenario.properties().forEach(conf::set);
     conf.setBoolean("yarn.node-labels.enabled", true);
-    conf.setBoolean("yarn.scheduler.capacity.per-node-heartbeat.multiple-assignments-enabled", false);
+    conf.setBoolean(
+        "yarn.scheduler.capacity.per-node-heartbeat.multiple-assignments-enabled", false);
     conf.setBoolean("yarn.resourcemanager.work-preserving-recovery.enabled", false);
     // This lets a user over the limit get as far as the filter, which takes that for YARN's choice.
     conf.setBoolean(

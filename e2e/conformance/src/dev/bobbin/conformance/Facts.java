@@ -55,7 +55,8 @@ final class Facts {
     cluster.jobs.forEach(job -> readJob(job, now));
     cluster.leaves.forEach(leaf -> readLimits(leaf, now));
     StringJoiner changes = new StringJoiner(" ");
-    new TreeMap<>(before).keySet().stream().filter(key -> !now.containsKey(key)).forEach(changes::add);
+    new TreeMap<>(before)
+        .keySet().stream().filter(key -> !now.containsKey(key)).forEach(changes::add);
     now.forEach(
         (key, value) -> {
           if (!value.equals(before.get(key))) {
@@ -79,7 +80,8 @@ final class Facts {
 
   /** YARN defines a user limit only while some user of the leaf is active. */
   private void readLimits(AbstractLeafQueue leaf, Map<String, String> now) {
-    boolean contested = leaf.getUsersManager().getUsersInfo().stream().anyMatch(UserInfo::getIsActive);
+    boolean contested =
+        leaf.getUsersManager().getUsersInfo().stream().anyMatch(UserInfo::getIsActive);
     for (UsersManager.User user : leaf.getUsersManager().getUsers().values()) {
       if (user.getTotalApplications() <= 0) {
         continue;
@@ -88,14 +90,18 @@ final class Facts {
       for (String label : cluster.labels()) {
         String whose = at(leaf, label) + "." + name;
         if (Cluster.mayUse(leaf, label)) {
-          now.put("Q" + at(leaf, label), show(leaf.calculateAndGetAMResourceLimitPerPartition(label)));
+          now.put(
+              "Q" + at(leaf, label), show(leaf.calculateAndGetAMResourceLimitPerPartition(label)));
           now.put("D" + whose, show(leaf.getUserAMResourceLimitPerPartition(label, name)));
           if (contested) {
-            now.put("U" + whose, limit(leaf, name, label, SchedulingMode.RESPECT_PARTITION_EXCLUSIVITY));
+            now.put(
+                "U" + whose,
+                limit(leaf, name, label, SchedulingMode.RESPECT_PARTITION_EXCLUSIVITY));
           }
         }
         if (contested && cluster.isShared(label)) {
-          now.put("B" + whose, limit(leaf, name, label, SchedulingMode.IGNORE_PARTITION_EXCLUSIVITY));
+          now.put(
+              "B" + whose, limit(leaf, name, label, SchedulingMode.IGNORE_PARTITION_EXCLUSIVITY));
         }
       }
     }

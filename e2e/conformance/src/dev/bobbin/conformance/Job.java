@@ -39,10 +39,13 @@ final class Job {
   final AbstractLeafQueue queue;
   final FiCaSchedulerApp attempt;
   private final Cluster cluster;
+
   /** By YARN's priority of requests, so the driver's comes first. */
   private final List<Ask> asks = new ArrayList<>();
+
   /** In order of allocation. */
   private final List<RMContainer> executors = new ArrayList<>();
+
   private RMContainer driver;
   private boolean driverAsked;
 
@@ -178,7 +181,8 @@ final class Job {
     for (RMContainer container : attempt.getLiveContainers()) {
       if (container != driver && !executors.contains(container)) {
         asks.get(container.getAllocatedPriority().getPriority()).outstanding--;
-        container.handle(new RMContainerEvent(container.getContainerId(), RMContainerEventType.ACQUIRED));
+        container.handle(
+            new RMContainerEvent(container.getContainerId(), RMContainerEventType.ACQUIRED));
         if (driver == null) {
           start(container);
         } else {

@@ -28,6 +28,7 @@ final class Offers {
   private final Cluster cluster;
   private final Comparator<FiCaSchedulerNode> emptiestFirst;
   private SchedulingMode mode;
+
   /** The node for the request that YARN chose, where that is not the one on offer. */
   private FiCaSchedulerNode better;
 
@@ -72,7 +73,8 @@ final class Offers {
     Set<FiCaSchedulerNode> offered = new HashSet<>();
     // YARN looks at no request for a node that lacks the minimum allocation.
     Resource least = cluster.scheduler.getMinimumResourceCapability();
-    better = nodeFor(label, cluster.countsCores() ? least : Resource.newInstance(1, 0)).orElse(null);
+    better =
+        nodeFor(label, cluster.countsCores() ? least : Resource.newInstance(1, 0)).orElse(null);
     while (better != null && offered.add(better)) {
       FiCaSchedulerNode node = better;
       better = null;
@@ -89,7 +91,10 @@ final class Offers {
   }
 
   private Optional<FiCaSchedulerNode> nodeFor(String label, Resource footprint) {
-    return cluster.nodesOf(label).filter(n -> Resources.fitsIn(footprint, free(n))).min(emptiestFirst);
+    return cluster
+        .nodesOf(label)
+        .filter(n -> Resources.fitsIn(footprint, free(n)))
+        .min(emptiestFirst);
   }
 
   private Resource free(FiCaSchedulerNode node) {
@@ -105,7 +110,8 @@ final class Offers {
     return cluster.jobs.stream().filter(job -> job.number + 1 == id).findAny().orElseThrow();
   }
 
-  private boolean admits(Job job, SchedulerRequestKey key, SchedulerNode node, SchedulingMode asked) {
+  private boolean admits(
+      Job job, SchedulerRequestKey key, SchedulerNode node, SchedulingMode asked) {
     if (!cluster.scenario.compensates(Scenario.Compensation.PLACEMENT)) {
       return true;
     }
@@ -120,7 +126,8 @@ final class Offers {
       return false;
     }
     if (asked == SchedulingMode.IGNORE_PARTITION_EXCLUSIVITY) {
-      cluster.nodes.forEach(n -> job.attempt.addMissedNonPartitionedRequestSchedulingOpportunity(key));
+      cluster.nodes.forEach(
+          n -> job.attempt.addMissedNonPartitionedRequestSchedulingOpportunity(key));
     }
     return true;
   }

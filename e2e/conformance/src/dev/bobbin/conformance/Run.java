@@ -12,6 +12,7 @@ final class Run {
   private final Activation activation;
   private final Rounding rounding;
   private final Facts facts;
+
   /** By application, also for one that was refused. */
   private final Map<Integer, String> queues = new HashMap<>();
 
@@ -47,7 +48,8 @@ final class Run {
       case SUBMIT -> submit(step);
       case ASK ->
           size(step, false)
-              .ifPresent(size -> job.ifPresent(j -> j.ask(size, step.request().label(), step.count())));
+              .ifPresent(
+                  size -> job.ifPresent(j -> j.ask(size, step.request().label(), step.count())));
       case CANCEL -> job.ifPresent(Job::cancel);
       case RELEASE -> job.ifPresent(j -> j.release(step.count(), step.pick()));
       case END -> job.ifPresent(this::end);

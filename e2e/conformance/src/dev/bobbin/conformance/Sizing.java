@@ -46,7 +46,9 @@ final class Sizing {
     boolean borrows = label.isEmpty() && !driver;
     List<Resource> reached =
         cluster.nodes.stream()
-            .filter(n -> n.getPartition().equals(label) || borrows && cluster.isShared(n.getPartition()))
+            .filter(
+                n ->
+                    n.getPartition().equals(label) || borrows && cluster.isShared(n.getPartition()))
             .map(SchedulerNode::getTotalResource)
             .toList();
     Resource largest = reached.stream().reduce(Resources.none(), Resources::componentwiseMax);
