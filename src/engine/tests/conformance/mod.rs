@@ -31,6 +31,7 @@ fn the_engine_agrees_with_yarns_recorded_answers() {
             seed,
             &Trial::new(&scenario, answers, &COMPENSATIONS).judge(true),
         );
+        assert_eq!(score.unexplained, 0, "{score}");
     }
     assert_eq!(score.scenarios as u64, RECORDED);
     assert!(score.passes(), "{score}");
@@ -76,11 +77,12 @@ fn number<T: std::str::FromStr>(name: &str) -> Option<T> {
     })
 }
 
-/// The next seed stands in for one whose tree YARN refuses.
+/// The next seed stands in for one whose tree YARN refuses. It gives up on an engine that is
+/// plainly wrong.
 fn ask_yarn(first: u64, count: usize, compensations: &[&str], explain: bool) -> Score {
     let (mut yarn, mut score) = (Yarn::start(), Score::default());
     let (mut seed, mut refused) = (first, 0);
-    while score.scenarios < count {
+    while score.scenarios < count && !(explain && score.unexplained >= 10) {
         let scenario = Scenario::new(seed);
         match yarn.play(&scenario, compensations) {
             Ok(answers) => {

@@ -10,7 +10,9 @@ use super::verdict::{Class, Verdict};
 pub struct Score {
     pub scenarios: usize,
     pub alike: usize,
-    pub compared: BTreeMap<Kind, usize>,
+    /// Scenarios with a difference of no known cause.
+    pub unexplained: usize,
+    compared: BTreeMap<Kind, usize>,
     differing: BTreeMap<(Kind, Class), usize>,
     /// The first difference of each kind and class in each scenario, but for capacities' rounding.
     examples: Vec<String>,
@@ -19,6 +21,7 @@ pub struct Score {
 impl Score {
     pub fn add(&mut self, seed: u64, verdict: &Verdict) {
         self.scenarios += 1;
+        self.unexplained += usize::from(!verdict.is_explained());
         self.alike += usize::from(verdict.settles_alike());
         for (&kind, count) in &verdict.compared {
             *self.compared.entry(kind).or_default() += count;
@@ -42,8 +45,7 @@ impl Score {
 
     /// Every difference has a known cause, and 99% of the scenarios settle alike.
     pub fn passes(&self) -> bool {
-        let explained = (self.differing.keys()).all(|(_, class)| *class != Class::Unexplained);
-        explained && self.alike * 100 >= self.scenarios * 99
+        self.unexplained == 0 && self.alike * 100 >= self.scenarios * 99
     }
 }
 

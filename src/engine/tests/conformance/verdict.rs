@@ -72,19 +72,21 @@ impl<'a> Trial<'a> {
                 *verdict.compared.entry(kind).or_default() += 1;
             }
             let keys = facts::differing(yarn, bobbin, kinds);
-            verdict
-                .differences
-                .extend(keys.iter().map(|&key| Difference {
-                    class: if explain {
-                        self.class(step, key, bobbin)
-                    } else {
-                        Class::Unexplained
-                    },
+            for &key in &keys {
+                // Seeking a cause is slow, and one difference without any says enough.
+                let class = if explain && verdict.is_explained() {
+                    self.class(step, key, bobbin)
+                } else {
+                    Class::Unexplained
+                };
+                verdict.differences.push(Difference {
+                    class,
                     step,
                     key: key.to_owned(),
                     yarn: yarn.get(key).cloned(),
                     bobbin: bobbin.get(key).cloned(),
-                }));
+                });
+            }
             keys.is_empty()
         };
         let mut player = Player::new(self.scenario);
@@ -184,6 +186,12 @@ impl Difference {
 }
 
 impl Verdict {
+    pub fn is_explained(&self) -> bool {
+        self.differences
+            .iter()
+            .all(|d| d.class != Class::Unexplained)
+    }
+
     /// Every size, stage and holding was the same, after every step.
     pub fn settles_alike(&self) -> bool {
         !self
