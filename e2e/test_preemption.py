@@ -131,7 +131,7 @@ def test_executors_that_keep_crashing_beside_a_sidecar_fail_the_job_with_their_c
         "hold",
         executor={
             "instances": 1,
-            "javaOptions": "-XX:+NoSuchOption",
+            "javaOptions": "-Xss1k",
             "sidecars": [sleeper("16Mi")],
             "terminationGracePeriodSeconds": 1,
         },
@@ -139,4 +139,4 @@ def test_executors_that_keep_crashing_beside_a_sidecar_fail_the_job_with_their_c
     )
     end = job.end()
     assert (end["state"], job.status()["reason"]) == ("FAILED", "ExecutorsFailed")
-    assert "Unrecognized VM option 'NoSuchOption'" in end["errorMessage"]
+    assert "thread stack size specified is too small" in end["errorMessage"]

@@ -37,8 +37,10 @@ class Job:
         return [c for c in conditions if c.get("reason") == reason]
 
     def log(self, pod: str = "") -> str:
-        """The log of the driver, or of another pod's first container."""
-        return kubectl("logs", "--namespace", self.namespace, pod or f"{self.name}-driver")
+        """The log of the driver, or of another pod."""
+        return kubectl(
+            "logs", "--namespace", self.namespace, "--all-containers", pod or f"{self.name}-driver"
+        )
 
     def result(self) -> str:
         """Waits for the job to complete, and returns what it printed after RESULT."""
@@ -68,7 +70,12 @@ class Job:
 
     def open(self, gate: str, role: str = "driver") -> None:
         for pod in self.running(role):
-            target = ["--namespace", self.namespace, pod["metadata"]["name"]]
+            target = [
+                "--namespace",
+                self.namespace,
+                pod["metadata"]["name"],
+                f"--container=spark-kubernetes-{role}",
+            ]
             kubectl("exec", *target, "--", "touch", f"/tmp/{gate}")
 
 
