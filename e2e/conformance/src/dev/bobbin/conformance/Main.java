@@ -18,7 +18,7 @@ public final class Main {
   public static void main(String[] args) throws Exception {
     Logger.getRootLogger().setLevel(Level.ERROR);
     Logger.getRootLogger().addAppender(new ConsoleAppender(new SimpleLayout(), "System.err"));
-    // Hadoop's services have threads of their own, which must not outlive a failure.
+    // Hadoop's services have threads of their own, which must not outlive this one.
     Thread.setDefaultUncaughtExceptionHandler(
         (thread, failure) -> {
           failure.printStackTrace();
@@ -34,5 +34,6 @@ public final class Main {
         System.out.println("refused: " + ExceptionUtils.getRootCauseMessage(invalid));
       }
     }
+    System.exit(0);
   }
 }
