@@ -78,7 +78,8 @@ impl<'a> Player<'a> {
     }
 
     /// Multiplies every user limit factor, user weight and driver share by the one of `by` for it.
-    pub fn nudge(&mut self, [factor, weight, share]: [f64; 3]) {
+    /// `own` moves the weights without their sums, since YARN rounds the two apart.
+    pub fn nudge(&mut self, [factor, weight, share, own]: [f64; 4], capacities: Option<&Facts>) {
         let mut config = self.scenario.config.clone();
         for queue in config.queues.values_mut() {
             queue.user_limit_factor = queue.user_limit_factor.map(|n| n * factor);
@@ -91,15 +92,16 @@ impl<'a> Player<'a> {
         }
         self.engine.configure(config);
         self.engine.update_capacities();
+        capacities.inspect(|yarn| self.adopt_capacities(yarn));
+        self.engine.admit_arrivals();
+        for user in self.engine.users.values_mut() {
+            user.weight *= own;
+        }
     }
 
     /// Applies the step, and places containers one at a time until no more can be.
     pub fn play(&mut self, step: &Step) -> Facts {
         self.apply(step);
-        self.run()
-    }
-
-    pub fn run(&mut self) -> Facts {
         while let Some(decision) = self.engine.schedule(1).pop() {
             let job = &mut self.jobs[decision.record.app.parse::<usize>().unwrap()];
             job.waiting.retain(|&id| id != decision.container);

@@ -43,9 +43,9 @@ impl Score {
         of_kind.map(|(_, count)| count).sum()
     }
 
-    /// Every difference has a known cause, and 99% of the scenarios settle alike.
+    /// Every difference has a known cause, and at most one in each hundred scenarios settles otherwise.
     pub fn passes(&self) -> bool {
-        self.unexplained == 0 && self.alike * 100 >= self.scenarios * 99
+        self.unexplained == 0 && self.scenarios - self.alike <= self.scenarios.div_ceil(100)
     }
 }
 

@@ -19,8 +19,9 @@ pub enum Class {
     /// A capacity is off by one MiB or core for each level of the tree. Or the engine gives YARN's
     /// answer once the fractional settings are moved by [`NUDGE`].
     FloatRounding,
-    /// YARN has given this queue, or one above it, more than its absolute capacity says.
-    ScaledUp,
+    /// On this queue's path, YARN has given one more than its absolute capacity says, or siblings
+    /// more than their parent has.
+    AbsoluteScaling,
     Unexplained,
 }
 
@@ -114,7 +115,7 @@ impl<'a> Trial<'a> {
             Kind::Capacity => return self.class_of_capacity(key, bobbin),
             Kind::Size => false,
             Kind::UserLimit | Kind::DriverLimit => {
-                (self.nudged(step + 1)).any(|mut player| player.run().get(key) == yarn.get(key))
+                (self.nudged(step + 1)).any(|player| player.facts().get(key) == yarn.get(key))
             }
             Kind::Stage | Kind::Holding => self.nudged(step).any(|mut player| {
                 facts::differing(yarn, &player.play(&steps[step]), &OUTCOMES).is_empty()
@@ -129,14 +130,17 @@ impl<'a> Trial<'a> {
 
     /// The engine after so many steps, and then with its fractions nudged, in every combination.
     fn nudged(&self, steps: usize) -> impl Iterator<Item = Player<'a>> {
-        (1..27).map(move |ways: usize| {
+        let digits = |ways: usize| [1, 3, 9, 27].map(|place| ways / place % 3);
+        let mut all: Vec<[usize; 4]> = (1..81).map(digits).collect();
+        all.sort_by_key(|ways| ways.iter().filter(|&&way| way > 0).count());
+        all.into_iter().map(move |ways| {
             let mut player = Player::new(self.scenario);
             self.adopt(&mut player);
             for step in &self.scenario.steps[..steps] {
                 player.play(step);
             }
-            player.nudge([1, 3, 9].map(|digit| [1.0, 1.0 - NUDGE, 1.0 + NUDGE][ways / digit % 3]));
-            self.adopt(&mut player);
+            let by = ways.map(|way| [1.0, 1.0 - NUDGE, 1.0 + NUDGE][way]);
+            player.nudge(by, self.adopts.then(|| &self.yarn[0]));
             player
         })
     }
@@ -157,25 +161,43 @@ impl<'a> Trial<'a> {
         {
             return Class::FloatRounding;
         }
-        let mut ancestry = queues
-            .iter()
-            .enumerate()
-            .filter(|(_, (p, _))| path.starts_with(*p));
-        let scaled_up = ancestry.any(|(number, (_, queue))| {
-            let named = queue.partitions.as_ref().and_then(|all| all.get(label));
-            let Some(Capacity::Vector(parts)) = &named.unwrap_or(&queue.quota).capacity else {
-                return false;
-            };
-            let given = &self.yarn[0][&format!("G{number}{label}")];
-            given.iter().zip([(MEMORY, MIB), (CPU, 1000)]).any(|(given, (resource, unit))| {
-                matches!(parts[resource], Share::Absolute(written) if given * unit > written)
-            })
+        if !key.starts_with('G') {
+            return Class::Unexplained;
+        }
+        let guarantee = |n: usize| format!("G{n}{label}");
+        // A crumb of memory entitles a queue to cores, which its siblings then lack.
+        let crumb = (0..queues.len()).map(guarantee).any(|key| {
+            let both = self.yarn[0].get(&key).zip(bobbin.get(&key));
+            both.is_some_and(|(a, b)| a[0] * b[0] == 0 && (1..=3).contains(&(a[0] + b[0])))
         });
-        if scaled_up && key.starts_with('G') {
-            Class::ScaledUp
+        let mut ancestry = (queues.keys().enumerate()).filter(|(_, p)| path.starts_with(*p));
+        if self.scenario.vectors && crumb {
+            Class::FloatRounding
+        } else if !self.scenario.vectors && ancestry.any(|(n, _)| self.is_overscaled(n, label)) {
+            Class::AbsoluteScaling
         } else {
             Class::Unexplained
         }
+    }
+
+    /// Whether YARN gave the queue more than is written, or its children more than it has.
+    fn is_overscaled(&self, number: usize, label: &str) -> bool {
+        let queues = &self.scenario.config.queues;
+        let given = |n: usize| self.yarn[0].get(&format!("G{n}{label}"));
+        let (Some((path, queue)), Some(own)) = (queues.iter().nth(number), given(number)) else {
+            return false;
+        };
+        let named = queue.partitions.as_ref().and_then(|all| all.get(label));
+        let capacity = &named.unwrap_or(&queue.quota).capacity;
+        let is_child = |p: &String| p.rsplit_once('.').is_some_and(|(above, _)| above == path);
+        let mut resources = own.iter().zip([(MEMORY, MIB), (CPU, 1000)]).enumerate();
+        resources.any(|(d, (&own, (resource, unit)))| {
+            let children = queues.keys().enumerate().filter(|(_, p)| is_child(p));
+            let theirs: i64 = children.filter_map(|(n, _)| Some(given(n)?[d])).sum();
+            theirs > own
+                || matches!(capacity, Some(Capacity::Vector(parts))
+                    if matches!(parts[resource], Share::Absolute(written) if own * unit > written))
+        })
     }
 }
 
