@@ -146,8 +146,7 @@ impl Engine {
     fn create_queue(&mut self, path: &str, bounded: bool) -> Result<QueueId, Option<QueueProblem>> {
         let queue = self.tree.create(path, &self.nodes.partitions, bounded)?;
         self.automatic.insert(path.to_owned(), None);
-        self.resize_all_partitions();
-        self.update_capacities();
+        self.follow_new_queue();
         Ok(queue)
     }
 
@@ -157,10 +156,14 @@ impl Engine {
         let queue = (self.create_queue(path, false))
             .unwrap_or_else(|_| self.tree.home_of(path, &self.nodes.partitions));
         if self.tree.queues.len() > known {
-            self.resize_all_partitions();
-            self.update_capacities();
+            self.follow_new_queue();
         }
         queue
+    }
+
+    fn follow_new_queue(&mut self) {
+        self.resize_all_partitions();
+        self.update_capacities();
     }
 
     /// Whether a container that came to its node without us could have entered its queue.

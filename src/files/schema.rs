@@ -341,7 +341,7 @@ mod tests {
                     written.for_each(|(_, field)| assert_understood(field, env));
                 }
                 ("items" | "additionalProperties", Value::Object(_)) => {
-                    assert_understood(value, env)
+                    assert_understood(value, env);
                 }
                 ("x-kubernetes-validations", Value::Array(rules)) => {
                     for rule in rules {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Kind, Object, assert_says, nodes, pods};
+use crate::harness::{Kind, Object, assert_says, nodes, pods};
 use crate::spark::{application, cluster_with, slotted, two_queues};
 
 #[tokio::test]

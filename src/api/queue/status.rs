@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::quantity::{self, format_all};
-use crate::engine::{Amounts, MEMORY, QueueReport, QueueUsage};
+use crate::engine::{Amounts, MEMORY, QueueReport, QueueState, QueueUsage};
 
 /// How many auto-created queues one status names.
 const MAX_LISTED: usize = 100;
@@ -101,7 +101,14 @@ impl From<&QueueReport> for QueueStatus {
             quantity::format(MEMORY, each.fold(0, i64::saturating_add))
         };
         Self {
-            state: Some(format!("{:?}", report.state)),
+            state: Some(
+                match report.state {
+                    QueueState::Running => "Running",
+                    QueueState::Draining => "Draining",
+                    QueueState::Stopped => "Stopped",
+                }
+                .to_owned(),
+            ),
             partitions: partitions.collect(),
             memory: Some(MemorySummary {
                 guaranteed: memory(|usage| &usage.guaranteed),
