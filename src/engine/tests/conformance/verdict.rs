@@ -114,9 +114,13 @@ impl<'a> Trial<'a> {
         let rounded = match Kind::of(key) {
             Kind::Capacity => return self.class_of_capacity(key, bobbin),
             Kind::Size => false,
-            Kind::UserLimit | Kind::DriverLimit => {
-                (self.nudged(step + 1)).any(|player| player.facts().get(key) == yarn.get(key))
-            }
+            // Each resource is rounded on its own.
+            Kind::UserLimit | Kind::DriverLimit => yarn.get(key).is_some_and(|theirs| {
+                theirs.iter().enumerate().all(|(d, &amount)| {
+                    let agrees = |ours: &Facts| ours.get(key).is_some_and(|v| v[d] == amount);
+                    agrees(bobbin) || self.nudged(step + 1).any(|player| agrees(&player.facts()))
+                })
+            }),
             Kind::Stage | Kind::Holding => self.nudged(step).any(|mut player| {
                 facts::differing(yarn, &player.play(&steps[step]), &OUTCOMES).is_empty()
             }),
