@@ -1,18 +1,7 @@
 //! What a request is charged, and which requests are too large.
 
-use crate::harness::{
-    Cluster, assert_says, driver, executors, mebibytes, node, nodes, pod, pods, queue,
-};
-
-async fn cluster_with(settings: &str) -> Cluster {
-    let cluster = Cluster::start().await;
-    cluster
-        .create(queue("root", &format!("cluster: {settings}")))
-        .await;
-    cluster.create_all(nodes("n", 16, "64Gi", "16")).await;
-    cluster.start_operator(&[]).await;
-    cluster
-}
+use crate::harness::{Cluster, assert_says, driver, executors, mebibytes, node, pod, pods};
+use crate::spark::cluster_with;
 
 async fn charged(cluster: &Cluster, pod: &str) -> u64 {
     mebibytes(cluster.bound(pod).await.charge("memory"))

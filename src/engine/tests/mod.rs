@@ -12,6 +12,7 @@ mod preemption;
 mod properties;
 mod sharing;
 mod sizes;
+mod within_queue;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
