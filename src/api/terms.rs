@@ -106,8 +106,7 @@ impl Terms {
             executor: role_terms(executor),
             ..Self::default()
         };
-        let paths =
-            std::iter::successors(Some(&*terms.queue), |path| Some(path.rsplit_once('.')?.0));
+        let paths = crate::engine::lineage(&terms.queue);
         for queue in paths.filter_map(queues) {
             for (key, value) in &queue.spark_defaults {
                 terms

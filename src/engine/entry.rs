@@ -8,7 +8,7 @@ use super::apps::{AppSpec, Stage};
 use super::config::{ANYONE, Acl, DEFAULT_QUEUE, Fallback, Mapping};
 use super::containers::ContainerId;
 use super::reason::{QueueProblem, Reason};
-use super::tree::QueueId;
+use super::tree::{QueueId, lineage};
 
 /// What may stand for a part of a mapping's queue.
 pub const VARIABLES: [&str; 5] = [
@@ -123,7 +123,7 @@ impl Engine {
             resolved => return resolved,
         };
         let path = name.unwrap_or(DEFAULT_QUEUE);
-        let mut above = std::iter::successors(Some(path), |p| Some(p.rsplit_once('.')?.0));
+        let mut above = lineage(path);
         let offers = |id: &QueueId| self.tree.queues[*id].config.auto_create.is_some();
         let Some(parent) = above.find_map(|path| self.tree.find(path).filter(offers)) else {
             return Err(refusal);
@@ -152,9 +152,11 @@ impl Engine {
 
     /// Where work that is already charged to `path` belongs, whatever has become of that queue.
     pub(super) fn home_queue(&mut self, path: &str) -> QueueId {
+        if let Ok(queue) = self.create_queue(path, false) {
+            return queue;
+        }
         let known = self.tree.queues.len();
-        let queue = (self.create_queue(path, false))
-            .unwrap_or_else(|_| self.tree.home_of(path, &self.nodes.partitions));
+        let queue = self.tree.home_of(path, &self.nodes.partitions);
         if self.tree.queues.len() > known {
             self.follow_new_queue();
         }

@@ -67,7 +67,7 @@ pub use report::{PartitionReport, QueueReport, QueueState, QueueUsage};
 pub use resources::MAX_EXTENDED;
 pub use routing::Preview;
 pub use shapes::{Demand, Gang};
-pub use tree::Finding;
+pub use tree::{Finding, lineage};
 
 /// Time since the Unix epoch.
 pub type Time = Duration;

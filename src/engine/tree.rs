@@ -261,7 +261,7 @@ impl Tree {
         if let Some(&id) = declared.or_else(|| self.remnants.get(path)) {
             return id;
         }
-        let parent = std::iter::successors(Some(path), |p| Some(p.rsplit_once('.')?.0))
+        let parent = lineage(path)
             .filter_map(|p| self.paths.get(p).copied())
             .find(|&id| !self.is_leaf(id))
             .unwrap_or(ROOT_ID);
@@ -327,6 +327,11 @@ impl Tree {
         }
         hints
     }
+}
+
+/// The path, then each ancestor's, whether or not such queues exist.
+pub fn lineage(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0))
 }
 
 fn open_to_all(quota: Quota) -> QueueConfig {

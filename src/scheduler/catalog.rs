@@ -248,8 +248,7 @@ impl Catalog {
     fn offspring<'a>(&self, reports: &'a [QueueReport]) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
         let mut offspring: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for report in reports.iter().filter(|r| r.automatic && r.leaf) {
-            let mut above =
-                std::iter::successors(Some(&*report.path), |p| Some(p.rsplit_once('.')?.0));
+            let mut above = crate::engine::lineage(&report.path);
             if let Some(parent) = above.find(|path| self.queues.get(path).is_some()) {
                 offspring.entry(parent).or_default().insert(&*report.path);
             }

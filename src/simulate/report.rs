@@ -204,9 +204,11 @@ impl Group<'_> {
 
 /// The story's queue, and each above it.
 fn paths(story: &Story) -> impl Iterator<Item = &str> {
-    std::iter::successors(story.queue.as_deref(), |path| {
-        Some(path.rsplit_once('.')?.0)
-    })
+    story
+        .queue
+        .as_deref()
+        .into_iter()
+        .flat_map(crate::engine::lineage)
 }
 
 impl Report {
