@@ -92,11 +92,19 @@ pub async fn run(client: Client, options: Options) -> Result<(), Error> {
     info!(%address, roots = ?options.roots, "serving shuffle blocks");
     tokio::spawn(service.serve_blocks(listener));
 
-    let (node, interval) = (&options.node, options.cleaner.interval);
+    // Tasks of their own, so that the watch's writes to a slow disk delay no check of its free space.
+    let (node, interval) = (options.node, options.cleaner.interval);
     let meter = usage::Meter::new(Arc::clone(&roots), executors.applications(), options.usage);
+    let meter = tokio::spawn(meter.run(client.clone(), node.clone(), interval));
+    let cleaner = tokio::spawn(cleaner::run(
+        client.clone(),
+        roots,
+        node.clone(),
+        options.cleaner,
+    ));
     tokio::select! {
-        () = executors.follow(client.clone(), node) => Ok(()),
-        failed = meter.run(client.clone(), node, interval) => failed,
-        failed = cleaner::run(client, roots, node, options.cleaner) => failed,
+        () = executors.follow(client, &node) => Ok(()),
+        failed = meter => failed?,
+        failed = cleaner => failed?,
     }
 }

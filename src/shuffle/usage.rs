@@ -121,7 +121,7 @@ impl Meter {
     pub async fn run(
         mut self,
         client: Client,
-        node: &str,
+        node: String,
         interval: Duration,
     ) -> Result<(), Error> {
         let (mut due, mut sent) = (Instant::now(), None::<Report>);
@@ -140,7 +140,7 @@ impl Meter {
                 let applications;
                 (applications, self) = spawn_blocking(move || (self.measure(), self)).await?;
                 let report = Report {
-                    node: node.to_owned(),
+                    node: node.clone(),
                     applications,
                 };
                 let is_urgent = sent.as_ref().map(stops).unwrap_or_default() != stops(&report);

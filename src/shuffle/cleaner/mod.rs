@@ -50,12 +50,12 @@ pub struct Options {
 pub async fn run(
     client: Client,
     roots: Arc<Roots>,
-    node: &str,
+    node: String,
     options: Options,
 ) -> Result<(), Error> {
     let earlier = Arc::clone(&roots);
     spawn_blocking(move || earlier.remove_first_layout());
-    let annotator = || NodeAnnotator::new(client.clone(), node.to_owned());
+    let annotator = || NodeAnnotator::new(client.clone(), node);
     let mut annotator = options.mark_node.then(annotator);
     let mut cleaner = Cleaner {
         client,

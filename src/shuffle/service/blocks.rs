@@ -1,8 +1,7 @@
 //! One application's executors on this node, and their blocks.
 //!
-//! Nothing is kept in memory between requests. A registration is a file in the application's own
-//! directory, so it outlasts a restart and goes when the directory does. The job can change that
-//! file, so it is checked each time that it is read.
+//! A registration is a file in the application's own directory, so it outlasts a restart and goes when
+//! the directory does. The job can change that file, so it is checked each time that it is read.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::File;
@@ -10,11 +9,13 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use cap_std::fs::Dir;
 use itertools::Itertools;
 use rustix::io::Errno;
 
+use super::open_files::{OpenFiles, Opened};
 use super::protocol::{Block, Cause, Malformed, MapOutput, Registration, Suspect};
 use crate::api::shuffle::AppKey;
 use crate::shuffle::disk::{self, Root, Roots};
@@ -66,11 +67,12 @@ fn at<T>(name: &str, outcome: io::Result<T>) -> Result<T> {
 pub struct Application<'a> {
     pub roots: &'a Roots,
     pub key: &'a AppKey,
+    pub open_files: &'a OpenFiles,
 }
 
 impl<'a> Application<'a> {
     pub fn register(self, executor: &str, registration: &Registration) -> Result<()> {
-        self.locate(registration)?;
+        self.locate(executor, registration)?;
         let name = registration_file(executor).ok_or(Refusal::BadRegistration)?;
         let json = serde_json::json!(registration).to_string();
         if json.len() as u64 > LARGEST_REGISTRATION {
@@ -94,11 +96,11 @@ impl<'a> Application<'a> {
     }
 
     pub fn executor(self, id: &str) -> Result<Executor<'a>> {
-        self.locate(&self.registration(id)?)
+        self.locate(id, &self.registration(id)?)
     }
 
     /// Turns the paths that the executor sees into roots, and paths in the application's directory there.
-    fn locate(self, registration: &Registration) -> Result<Executor<'a>> {
+    fn locate(self, id: &str, registration: &Registration) -> Result<Executor<'a>> {
         let locate = |path: &String| {
             let below = |root: &Root| path.strip_prefix(&root.mount)?.strip_prefix('/');
             let mut roots = self.roots.0.iter().enumerate();
@@ -112,7 +114,7 @@ impl<'a> Application<'a> {
                     opened: BTreeMap::new(),
                     local_dirs,
                     sub_dirs,
-                    last: None,
+                    name: format!("{}/{id}", self.key).into(),
                 })
             }
             _ => Err(Refusal::BadRegistration),
@@ -132,14 +134,8 @@ pub struct Executor<'a> {
     /// Those directories of the application's, by root.
     opened: BTreeMap<usize, Dir>,
     sub_dirs: usize,
-    last: Option<Opened>,
-}
-
-/// A file of blocks, which the next block is often in too.
-struct Opened {
-    index: Option<(MapOutput, File)>,
-    data: File,
-    length: u64,
+    /// Among all applications' executors.
+    name: Arc<str>,
 }
 
 fn file_name(output: MapOutput, extension: &str) -> String {
@@ -147,10 +143,29 @@ fn file_name(output: MapOutput, extension: &str) -> String {
 }
 
 /// Index and checksum files are arrays of these.
-fn number_at(file: &File, place: i32) -> io::Result<u64> {
-    let (place, mut bytes) = (u64::try_from(place).map_err(io::Error::other)?, [0; 8]);
-    file.read_exact_at(&mut bytes, place * 8)?;
-    Ok(u64::from_be_bytes(bytes))
+fn numbers_at<const N: usize>(file: &File, place: i32) -> io::Result<[u64; N]> {
+    let (place, mut bytes) = (u64::try_from(place).map_err(io::Error::other)?, [[0; 8]; N]);
+    file.read_exact_at(bytes.as_flattened_mut(), place * 8)?;
+    Ok(bytes.map(u64::from_be_bytes))
+}
+
+/// Where a block is in its file.
+fn range_of(block: Block, opened: &Opened) -> Result<Range<u64>> {
+    let (Block::Shuffle(output, start, end), Some(index)) = (block, &opened.index) else {
+        return Ok(0..opened.length);
+    };
+    let range = || {
+        let [start, end] = if end.checked_sub(start) == Some(1) {
+            numbers_at(index, start)?
+        } else {
+            let ([start], [end]) = (numbers_at(index, start)?, numbers_at(index, end)?);
+            [start, end]
+        };
+        let is_inside = start <= end && end <= opened.length;
+        (is_inside.then_some(start..end))
+            .ok_or_else(|| io::Error::other("it points outside its data file"))
+    };
+    range().map_err(|error| Refusal::File(file_name(output, "index"), error))
 }
 
 impl Executor<'_> {
@@ -161,7 +176,7 @@ impl Executor<'_> {
         let (hash, count) = (hash.unsigned_abs() as usize, self.local_dirs.len());
         let (root, below) = &self.local_dirs[hash % count];
         let path = below.join(format!("{:02x}/{name}", hash / count % self.sub_dirs));
-        let Application { roots, key } = self.application;
+        let Application { roots, key, .. } = self.application;
         match self.opened.entry(*root) {
             Entry::Occupied(known) => Ok((known.into_mut(), path)),
             Entry::Vacant(new) => Ok((new.insert(roots.0[*root].directory(key)?), path)),
@@ -176,51 +191,41 @@ impl Executor<'_> {
         )
     }
 
-    /// The file that holds a block, and where in it.
-    pub fn block(&mut self, block: Block) -> Result<(&File, Range<u64>)> {
-        let opened = match (block, self.last.take()) {
-            (Block::Shuffle(output, ..), Some(last))
-                if last.index.as_ref().is_some_and(|(of, _)| *of == output) =>
-            {
-                last
+    fn open_output(&mut self, output: MapOutput) -> Result<Opened> {
+        let index = Some(self.open(&file_name(output, "index"))?.0);
+        let (data, length) = match self.open(&file_name(output, "data")) {
+            Err(Refusal::File(name, error)) if error.kind() == io::ErrorKind::NotFound => {
+                Err(Refusal::NoData(name))
             }
-            (Block::Shuffle(output, ..), _) => {
-                let index = Some((output, self.open(&file_name(output, "index"))?.0));
-                let (data, length) = match self.open(&file_name(output, "data")) {
-                    Err(Refusal::File(name, error)) if error.kind() == io::ErrorKind::NotFound => {
-                        Err(Refusal::NoData(name))
-                    }
-                    other => other,
-                }?;
-                Opened {
-                    index,
-                    data,
-                    length,
-                }
-            }
-            (Block::Rdd(rdd, partition), _) => {
-                let (data, length) = self.open(&format!("rdd_{rdd}_{partition}"))?;
-                Opened {
-                    index: None,
-                    data,
-                    length,
-                }
-            }
-        };
-        let Opened {
+            other => other,
+        }?;
+        Ok(Opened {
             index,
             data,
             length,
-        } = self.last.insert(opened);
-        let (Block::Shuffle(output, start, end), Some((_, index))) = (block, index) else {
-            return Ok((data, 0..*length));
+        })
+    }
+
+    /// The file that holds a block, and where in it.
+    pub fn block(&mut self, block: Block) -> Result<(Arc<Opened>, Range<u64>)> {
+        let opened = match block {
+            Block::Shuffle(output, ..) => {
+                let (files, key) = (
+                    self.application.open_files,
+                    (Arc::clone(&self.name), output),
+                );
+                files.get_or_open(key, || self.open_output(output))?
+            }
+            Block::Rdd(rdd, partition) => {
+                let (data, length) = self.open(&format!("rdd_{rdd}_{partition}"))?;
+                Arc::new(Opened {
+                    index: None,
+                    data,
+                    length,
+                })
+            }
         };
-        let range = || match (number_at(index, start)?, number_at(index, end)?) {
-            (start, end) if start <= end && end <= *length => Ok(start..end),
-            _ => Err(io::Error::other("it points outside its data file")),
-        };
-        let range = range().map_err(|error| Refusal::File(file_name(output, "index"), error));
-        Ok((data, range?))
+        range_of(block, &opened).map(|range| (opened, range))
     }
 
     /// Whether there was such a file to remove.
@@ -237,9 +242,10 @@ impl Executor<'_> {
             ..
         } = suspect;
         let checksums = self.open(&file_name(output, &format!("checksum.{algorithm}")));
-        let (file, range) = self.block(Block::partition(output, reduce))?;
+        let opened = self.open_output(output)?;
+        let range = range_of(Block::partition(output, reduce), &opened)?;
         let read = |add: &mut dyn FnMut(&[u8])| {
-            each_piece(file, range.clone(), |piece| {
+            each_piece(&opened.data, range.clone(), |piece| {
                 add(piece);
                 Ok(())
             })
@@ -260,10 +266,12 @@ impl Executor<'_> {
         };
         let written = checksums
             .ok()
-            .and_then(|(file, _)| number_at(&file, reduce).ok());
+            .and_then(|(file, _)| numbers_at(&file, reduce).ok());
         Ok(match (written, now) {
-            (Some(written), Ok(now)) if written != u64::from(now) => Cause::Disk,
-            (Some(written), Ok(_)) if written != suspect.checksum.cast_unsigned() => Cause::Network,
+            (Some([written]), Ok(now)) if written != u64::from(now) => Cause::Disk,
+            (Some([written]), Ok(_)) if written != suspect.checksum.cast_unsigned() => {
+                Cause::Network
+            }
             (Some(_), Ok(_)) => Cause::NotCorrupt,
             _ => Cause::Unknown,
         })
@@ -322,6 +330,47 @@ mod tests {
     }
 
     #[test]
+    fn an_open_output_is_served_only_as_its_own_applications_and_executors() {
+        let disk = tempfile::tempdir().unwrap();
+        let roots = &Roots::open(&[disk.path().display().to_string()]).unwrap();
+        let open_files = &OpenFiles::default();
+        let owners = [
+            ("etl", "a", "1"),
+            ("etl", "a", "2"),
+            ("etl", "b", "1"),
+            ("ml", "a", "1"),
+        ];
+        for (length, (namespace, id, executor)) in (1..).zip(owners) {
+            let key = &AppKey {
+                namespace: namespace.into(),
+                id: id.into(),
+            };
+            let folder = roots.first().path_of(key).join(executor).join("00");
+            fs::create_dir_all(&folder).unwrap();
+            let index = [0, length].map(u64::to_be_bytes);
+            fs::write(folder.join("shuffle_0_0_0.index"), index.as_flattened()).unwrap();
+            fs::write(folder.join("shuffle_0_0_0.data"), "abcd").unwrap();
+            let application = Application {
+                roots,
+                key,
+                open_files,
+            };
+            let path = format!("{}/{executor}", roots.first().mount);
+            application.register(executor, &registration(path)).unwrap();
+            let block = Block::partition(MapOutput { shuffle: 0, map: 0 }, 0);
+            let read = || {
+                application
+                    .executor(executor)
+                    .unwrap()
+                    .block(block)
+                    .unwrap()
+            };
+            assert_eq!(read().1, 0..length);
+            assert!(Arc::ptr_eq(&read().0, &read().0));
+        }
+    }
+
+    #[test]
     fn no_path_or_link_leads_out_of_an_applications_directory() {
         let disk = tempfile::tempdir().unwrap();
         let roots = &Roots::open(&[disk.path().display().to_string()]).unwrap();
@@ -344,7 +393,15 @@ mod tests {
             .status();
         assert!(pipe.unwrap().success());
 
-        let (application, mount) = (Application { roots, key: &own }, &roots.first().mount);
+        let open_files = &OpenFiles::default();
+        let (application, mount) = (
+            Application {
+                roots,
+                key: &own,
+                open_files,
+            },
+            &roots.first().mount,
+        );
         let executor = |path: &str| {
             application
                 .register("1", &registration(format!("{mount}/{path}")))

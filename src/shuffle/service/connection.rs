@@ -5,16 +5,17 @@ use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::{debug, warn};
 
 use super::aes::{Keystream, Session};
 use super::blocks::{self, Application, Executor, Refusal, each_piece};
+use super::open_files::Opened;
 use super::protocol::{Answer, Block, Call, Fetch, Request, frame_length};
 use super::{Budget, CONNECTION_COST, Memory};
 use crate::api::shuffle::AppKey;
-use crate::shuffle::disk::Roots;
 
 /// Enough to ask for half a million blocks at once.
 const LARGEST_FRAME: u32 = 8 << 20;
@@ -88,7 +89,7 @@ struct Connection<'a> {
     /// They belong to the connection, so no other client can name one.
     streams: HashMap<i64, Stream>,
     last_stream: i64,
-    /// The files of the stream that is being read. The others hold none open.
+    /// The directories of the stream that is being read. The others hold none open.
     reading: Option<(i64, Executor<'a>)>,
 }
 
@@ -96,8 +97,7 @@ struct Connection<'a> {
 pub fn serve(
     socket: &TcpStream,
     session: Option<Session>,
-    roots: &Roots,
-    key: &AppKey,
+    application: Application<'_>,
     budget: &Budget,
 ) -> io::Result<()> {
     let _memory = budget.take(CONNECTION_COST)?;
@@ -110,7 +110,7 @@ pub fn serve(
         Wire(socket, outgoing),
     );
     let mut connection = Connection {
-        application: Application { roots, key },
+        application,
         streams: HashMap::new(),
         last_stream: 0,
         reading: None,
@@ -119,10 +119,18 @@ pub fn serve(
         if refusal.is_transient() {
             return Err(io::Error::other(refusal));
         }
-        debug!(application = %key, %refusal, "refused a request");
+        debug!(application = %application.key, %refusal, "refused a request");
         Ok(refusal.to_string())
     };
+    #[cfg(target_os = "linux")]
+    let mut is_corked = false;
     loop {
+        // While more requests wait, the end of one block can share a packet with the start of the next.
+        #[cfg(target_os = "linux")]
+        if is_corked == from.buffer().is_empty() {
+            is_corked = !is_corked;
+            rustix::net::sockopt::set_tcp_cork(socket, is_corked)?;
+        }
         let mut head = [0; 8];
         from.read_exact(&mut head)?;
         let length = frame_length(head, LARGEST_FRAME)?;
@@ -136,8 +144,12 @@ pub fn serve(
             },
             Request::Fetch(fetch) => {
                 match connection.block(&fetch) {
-                    Ok((file, range)) => {
-                        to.send_file(&mut fetch.header(range.end - range.start), file, range)?;
+                    Ok((opened, range)) => {
+                        to.send_file(
+                            &mut fetch.header(range.end - range.start),
+                            &opened.data,
+                            range,
+                        )?;
                     }
                     Err(refusal) => to.send(&mut fetch.failure(&message(refusal)?))?,
                 }
@@ -211,7 +223,7 @@ impl Connection<'_> {
         &Fetch {
             stream: id, index, ..
         }: &Fetch<'_>,
-    ) -> blocks::Result<(&File, Range<u64>)> {
+    ) -> blocks::Result<(Arc<Opened>, Range<u64>)> {
         let found = (self.streams.get(&id))
             .and_then(|stream| Some((stream, *stream.blocks.get(usize::try_from(index).ok()?)?)));
         let (stream, block) = found.ok_or(Refusal::NoChunk(id, index))?;

@@ -8,6 +8,7 @@ mod aes;
 mod blocks;
 mod connection;
 mod handshake;
+mod open_files;
 mod protocol;
 mod sasl;
 
@@ -24,6 +25,7 @@ use tracing::{debug, warn};
 
 use super::disk::Roots;
 use crate::api::shuffle::AppKey;
+use open_files::OpenFiles;
 
 /// A connection is closed if it has not authenticated in this time, or before this many more arrive.
 /// Closing the oldest lets a real client in during a flood, where refusing the newest would not.
@@ -38,6 +40,7 @@ const RELAY_BUFFER: usize = 32 << 10;
 
 pub struct Service {
     pub roots: Arc<Roots>,
+    open_files: OpenFiles,
     handshakes: Mutex<VecDeque<AbortHandle>>,
     /// By namespace, or by `NAMESPACE/ID`.
     budgets: Mutex<HashMap<String, Weak<Semaphore>>>,
@@ -76,9 +79,10 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 
 impl Service {
     pub fn new(roots: Arc<Roots>) -> Arc<Self> {
-        let (handshakes, budgets) = Default::default();
+        let (open_files, handshakes, budgets) = Default::default();
         Arc::new(Self {
             roots,
+            open_files,
             handshakes,
             budgets,
         })
@@ -145,8 +149,12 @@ impl Service {
                     handshake::authenticate(&mut socket, &service.roots).await?;
                 let (socket, budget) = (socket.into_std()?, service.budget(&application));
                 let serve = move || {
-                    let served =
-                        connection::serve(&socket, session, &service.roots, &application, &budget);
+                    let own = blocks::Application {
+                        roots: &service.roots,
+                        key: &application,
+                        open_files: &service.open_files,
+                    };
+                    let served = connection::serve(&socket, session, own, &budget);
                     if let Err(error) = served {
                         connection::log_end(&application, &error);
                     }
@@ -154,7 +162,7 @@ impl Service {
                 std::thread::Builder::new().spawn(serve).map(drop)
             }
         };
-        self.accept(listener, admit).await;
+        tokio::join!(self.accept(listener, admit), self.open_files.expire());
     }
 
     /// Passes the application's clients on to the same port at `pod`, once that is known.

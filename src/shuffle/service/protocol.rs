@@ -186,7 +186,7 @@ impl Fetch<'_> {
 }
 
 /// One map task's output, which is a data file and an index of its partitions' offsets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MapOutput {
     pub shuffle: i32,
     pub map: i64,
