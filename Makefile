@@ -1,7 +1,7 @@
 # Tools are fetched into a cache outside the checkout; see CONTRIBUTING.md.
 TOOLS := e2e/env/tools
 CLUSTER_RUN := e2e/env/cluster run
-SCRIPTS := .ci/run src/spark/agent/build src/spark/agent/localize.sh e2e/conformance/yarn e2e/hadoop/build $(wildcard e2e/env/*)
+SCRIPTS := .ci/run src/spark/agent/build src/spark/agent/localize.sh e2e/conformance/yarn e2e/hadoop/build examples/livy/bin/spark-submit $(wildcard e2e/env/*)
 
 # Keeps Python's leftovers out of the checkout.
 export PYTHONDONTWRITEBYTECODE := 1

@@ -1279,6 +1279,11 @@ spec:
                     format: int64
                     nullable: true
                     type: integer
+                  stepMiB:
+                    description: The minimum allocation, which the charge is a multiple of.
+                    format: int64
+                    nullable: true
+                    type: integer
                 required:
                 - chargedMiB
                 - heapMiB
@@ -1362,6 +1367,11 @@ spec:
                     format: int64
                     nullable: true
                     type: integer
+                  stepMiB:
+                    description: The minimum allocation, which the charge is a multiple of.
+                    format: int64
+                    nullable: true
+                    type: integer
                 required:
                 - chargedMiB
                 - heapMiB
@@ -1370,6 +1380,34 @@ spec:
                 - requestMiB
                 - slackMiB
                 type: object
+              executorHistory:
+                description: |-
+                  How many there have been in this attempt: at most 40 points, the oldest first. Each holds until
+                  the next, and has the most of its stretch.
+                items:
+                  properties:
+                    pending:
+                      description: Executors that waited for a node, or were starting.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: -2147483648.0
+                      type: integer
+                    running:
+                      description: Executors that ran.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: -2147483648.0
+                      type: integer
+                    time:
+                      description: From when.
+                      format: date-time
+                      type: string
+                  required:
+                  - pending
+                  - running
+                  - time
+                  type: object
+                type: array
               executorLosses:
                 description: >-
                   The last five executors that were lost, the latest last. Those released as idle
@@ -1554,6 +1592,11 @@ spec:
                 description: A digest of the fields of the spec whose change runs the job again.
                 nullable: true
                 type: string
+              startTime:
+                description: When this attempt's driver was first seen to run.
+                format: date-time
+                nullable: true
+                type: string
               submissionAttempts:
                 description: How often this attempt has been submitted, refusals included.
                 format: int32
@@ -1569,6 +1612,147 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              usage:
+                description: "Once the driver has ended: what its pods used of their charge, and the sizes that would have done."
+                nullable: true
+                properties:
+                  driver:
+                    description: What the driver used.
+                    nullable: true
+                    properties:
+                      averageMillicores:
+                        description: >-
+                          The CPU that a pod used on average. For an executor, that of its tasks' threads
+                          in the JVM.
+                        format: int64
+                        type: integer
+                      chargedMiB:
+                        description: What each was charged.
+                        format: int64
+                        type: integer
+                      cores:
+                        description: Spark's cores for each pod.
+                        format: int64
+                        type: integer
+                      message:
+                        description: The same in words.
+                        type: string
+                      peakBusyCores:
+                        description: The most of them that one executor's tasks took at once.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      peakHeapMiB:
+                        description: The most heap in use, with garbage that had yet to be collected.
+                        format: int64
+                        type: integer
+                      peakMemoryMiB:
+                        description: The most resident memory of one pod's JVM and its Python or R processes.
+                        format: int64
+                        type: integer
+                      pods:
+                        description: The most pods that ran at once.
+                        format: int64
+                        type: integer
+                      slotsSaved:
+                        description: How many minimum allocations the suggested heap saves, over all the pods.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      suggestedCores:
+                        description: The cores that would have done, if fewer would.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      suggestedHeapMiB:
+                        description: A heap that would have done, if the job completed and one would be charged less.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      suggestedOverheadMiB:
+                        description: "The overhead to set with it: half as much again as was resident beyond the heap."
+                        format: int64
+                        nullable: true
+                        type: integer
+                    required:
+                    - averageMillicores
+                    - chargedMiB
+                    - cores
+                    - message
+                    - peakHeapMiB
+                    - peakMemoryMiB
+                    - pods
+                    type: object
+                  executor:
+                    description: >-
+                      What any one executor used at most. Absent if no task ran for long enough to be
+                      sampled.
+                    nullable: true
+                    properties:
+                      averageMillicores:
+                        description: >-
+                          The CPU that a pod used on average. For an executor, that of its tasks' threads
+                          in the JVM.
+                        format: int64
+                        type: integer
+                      chargedMiB:
+                        description: What each was charged.
+                        format: int64
+                        type: integer
+                      cores:
+                        description: Spark's cores for each pod.
+                        format: int64
+                        type: integer
+                      message:
+                        description: The same in words.
+                        type: string
+                      peakBusyCores:
+                        description: The most of them that one executor's tasks took at once.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      peakHeapMiB:
+                        description: The most heap in use, with garbage that had yet to be collected.
+                        format: int64
+                        type: integer
+                      peakMemoryMiB:
+                        description: The most resident memory of one pod's JVM and its Python or R processes.
+                        format: int64
+                        type: integer
+                      pods:
+                        description: The most pods that ran at once.
+                        format: int64
+                        type: integer
+                      slotsSaved:
+                        description: How many minimum allocations the suggested heap saves, over all the pods.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      suggestedCores:
+                        description: The cores that would have done, if fewer would.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      suggestedHeapMiB:
+                        description: A heap that would have done, if the job completed and one would be charged less.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      suggestedOverheadMiB:
+                        description: "The overhead to set with it: half as much again as was resident beyond the heap."
+                        format: int64
+                        nullable: true
+                        type: integer
+                    required:
+                    - averageMillicores
+                    - chargedMiB
+                    - cores
+                    - message
+                    - peakHeapMiB
+                    - peakMemoryMiB
+                    - pods
+                    type: object
+                type: object
               user:
                 description: Whose limits the job counts against.
                 nullable: true

@@ -22,7 +22,7 @@ def render(values: Object) -> str:
 def test_it_renders_the_same_each_time() -> None:
     values = {"shuffleService": {"extraRoots": ["/mnt/a", "/mnt/b"]}}
     first = render(values)
-    assert first.count("kind: CustomResourceDefinition") == 3
+    assert first.count("kind: CustomResourceDefinition") == 5
     assert render(values) == first
 
 
@@ -47,6 +47,8 @@ def test_the_webhook_is_on_unless_it_is_switched_off() -> None:
             {"shuffleService": {"enabled": False}, "jobNamespaces": [{"name": "a", "shuffleService": True}]},
             "set shuffleService.enabled=true",
         ),
+        ({"logs": {"s3": {"url": "bucket/logs"}}}, "logs/s3/url"),
+        ({"historyServer": {"enabled": True}, "gateway": {"enabled": False}}, "needs the gateway"),
         ({"shuffleService": {"root": "/"}}, "shuffleService/root"),
         ({"shuffleService": {"root": "/var/lib/.."}}, "shuffleService/root"),
         ({"shuffleService": {"extraRoots": ["/mnt"]}}, "shuffleService/extraRoots/0"),

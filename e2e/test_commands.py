@@ -34,7 +34,7 @@ def test_a_real_job_is_shown_explained_and_followed_to_its_end(tmp_path: Path) -
     number = executor["metadata"]["labels"]["spark-exec-id"]
     started = f"Starting executor ID {number}"
     job.until("the executor logs", lambda: started in run(bobbin(), "logs", app, "--executor", number))
-    assert len(run(bobbin(), "logs", app, "--tail=2").splitlines()) == 2
+    assert len(run(bobbin(), "logs", app, "--executor=driver", "--tail=2").splitlines()) == 2
     log = tmp_path / "log"
     with log.open("w") as out, subprocess.Popen([bobbin(), "logs", app, "--follow"], stdout=out) as follow:
         try:

@@ -1,11 +1,13 @@
-"""Real Spark on local persistent volumes."""
+"""Real Spark, and the gateway's logs, on local persistent volumes."""
 
 from collections.abc import Iterator
 
 import pytest
 
-from harness.kube import Object, apply, core, get, items, kubectl, until
-from harness.spark import SUM_BELOW_A_MILLION, declare_queue, sleeper, submit
+from harness import release
+from harness.commands import bobbin
+from harness.kube import Object, apply, core, get, items, kubectl, run, until
+from harness.spark import SUM_BELOW_A_MILLION, declare_queue, plain_driver, sleeper, submit
 
 # Not the shuffle service's.
 SPARKS = "--selector=app.kubernetes.io/name!=bobbin"
@@ -27,6 +29,16 @@ def local_volume(name: str, node: str) -> Object:
     return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec}
 
 
+def storage_class(name: str, **metadata: object) -> Object:
+    return {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": name, **metadata},
+        "provisioner": "kubernetes.io/no-provisioner",
+        "volumeBindingMode": "WaitForFirstConsumer",
+    }
+
+
 @pytest.fixture
 def home(cluster: None) -> Iterator[str]:
     """The one node of the two in `batch` that has volumes."""
@@ -39,14 +51,11 @@ def home(cluster: None) -> Iterator[str]:
     }
     volumes = [{"name": "disks", "hostPath": {"path": ROOT, "type": "DirectoryOrCreate"}}]
     spec = {"nodeName": node, "restartPolicy": "Never", "containers": [maker], "volumes": volumes}
-    storage_class = {
-        "apiVersion": "storage.k8s.io/v1",
-        "kind": "StorageClass",
-        "metadata": {"name": "local"},
-        "provisioner": "kubernetes.io/no-provisioner",
-        "volumeBindingMode": "WaitForFirstConsumer",
-    }
-    apply(core("Pod", "disks", "default", spec=spec), storage_class, *(local_volume(d, node) for d in DISKS))
+    apply(
+        core("Pod", "disks", "default", spec=spec),
+        storage_class("local"),
+        *(local_volume(d, node) for d in DISKS),
+    )
     until(
         "the disks are made", lambda: get("pod", "disks", "-n", "default")["status"]["phase"] == "Succeeded"
     )
@@ -85,3 +94,46 @@ def test_a_job_with_local_volumes_runs_on_their_node(home: str) -> None:
     assert sorted(c["spec"]["volumeName"] for c in items("pvc", "--namespace=etl", SPARKS)) == list(DISKS)
     job.open("shuffled")
     assert job.result() == f"first={SUM_BELOW_A_MILLION} second={SUM_BELOW_A_MILLION} map_runs=8"
+
+
+@pytest.fixture
+def default_class(cluster: None) -> Iterator[None]:
+    """It has one volume, which is root's, as a new disk is."""
+    node = items("nodes", "--selector=pool=batch")[0]["metadata"]["name"]
+    release.on_node(node, f"mkdir -p {ROOT}/logs/lost+found; chmod 700 {ROOT}/logs/lost+found")
+    volume = local_volume("logs", node)
+    volume["spec"] |= {
+        "storageClassName": "usual",
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "10Gi"},
+    }
+    apply(storage_class("usual", annotations={"storageclass.kubernetes.io/is-default-class": "true"}), volume)
+    yield
+    kubectl("delete", "--namespace", release.NAMESPACE, "deployment/bobbin-gateway", "pvc/bobbin-logs")
+    kubectl("delete", "storageclass/usual", "pv/logs")
+    release.install()
+    kubectl("delete", "namespace/lent", "--ignore-not-found")
+
+
+@pytest.mark.usefixtures("default_class")
+def test_logs_on_a_claim_outlive_the_gateway_but_are_not_shown_to_a_later_namespace() -> None:
+    namespaces = [{"name": name} for name in ("etl", "analytics", "default")]
+    namespaces_too = [*namespaces, {"name": "lent", "shuffleService": False}]
+    release.install(jobNamespaces=namespaces_too)
+    declare_queue()
+    pod = plain_driver("brief", "echo", "the first tenant's")
+    pod["metadata"]["namespace"] = "lent"
+    apply(pod)
+    until("it ends", lambda: get("pod", "brief", "--namespace=lent")["status"]["phase"] == "Succeeded")
+    until(
+        "its log is kept",
+        lambda: "brief" in kubectl("get", "--raw", f"{release.WEB}/api/v1/logs?namespace=lent&name=brief"),
+    )
+    kubectl("delete", "pod/brief", "--namespace=lent")
+    kubectl("delete", "pod", "--namespace", release.NAMESPACE, "--selector=bobbin.dev/component=gateway")
+    until("the gateway is back", release.is_ready)
+    assert run(bobbin(), "logs", "lent/brief") == "the first tenant's\n"
+
+    kubectl("delete", "namespace/lent")
+    release.install(jobNamespaces=namespaces_too)
+    assert kubectl("get", "--raw", f"{release.WEB}/api/v1/logs?namespace=lent&name=brief") == "[]"

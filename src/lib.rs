@@ -6,6 +6,7 @@
 mod api;
 mod cli;
 mod controllers;
+mod gateway;
 mod k8s;
 mod offline;
 mod shuffle;

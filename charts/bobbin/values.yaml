@@ -79,6 +79,51 @@ staging:
   tolerations: []
   affinity: {}
 
+# It keeps pods' logs, and serves every Spark UI at one address: see docs/logs-and-uis.md. It needs web.enabled.
+gateway:
+  enabled: true
+  # Where browsers find its port for UIs: by default `bobbin ui`. For an Ingress, use a host name that nothing else has.
+  uiUrl: http://localhost:18088
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  podAnnotations: {}
+  # Such as the role that may use the bucket.
+  serviceAccountAnnotations: {}
+  priorityClassName: system-cluster-critical
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+logs:
+  # The volume's size. Logs take up to nine tenths of it, in a bucket too.
+  size: 10Gi
+  # How much one job's may take, over all its attempts.
+  jobSize: 512Mi
+  maximumAge: 7d
+  # Keep them in a claim. Without this, or without a StorageClass, they are lost when the gateway's pod is replaced.
+  persistent: true
+  # Empty means the cluster's default.
+  storageClassName: ""
+  # A claim of your own in the operator's namespace, in place of the chart's.
+  claimName: ""
+  s3:
+    # Such as s3://BUCKET/PREFIX, in place of a volume.
+    url: ""
+    # Empty means Amazon's.
+    endpoint: ""
+    region: ""
+    # A Secret in the operator's namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Empty means the pod's own role.
+    secretName: ""
+
+# Spark's History Server, in the gateway's pod. With it, every SparkApplication's driver sends its events to the gateway.
+historyServer:
+  enabled: false
+  # Empty means spark.image. It must be no older than the jobs' Spark.
+  image: ""
+  heap: 1g
+  resources:
+    requests: {cpu: 50m, memory: 1536Mi}
+
 # See docs/reference/metrics.md. The first two need the Prometheus operator's CRDs, and `labels` that your Prometheus selects.
 monitoring:
   serviceMonitor:

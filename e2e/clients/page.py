@@ -9,7 +9,8 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import Locator, Page, Route, expect, sync_playwright
@@ -102,8 +103,9 @@ def links_bring_back_views_and_their_filters(v: Visitor) -> None:
     v.page.get_by_label("State").select_option("Running")
     expect(v.cell("churn-study-driver", "Requested")).to_have_text("248 GiB")
     expect(v.cell("churn-study-driver", "Charged")).to_have_text("256 GiB")
-    expect(v.cell("revenue", "Spark UI")).to_contain_text(":4040")
+    expect(v.cell("revenue", "Open")).to_have_text("Logs Spark UI")
     v.row("revenue").get_by_role("link", name="revenue").click()
+    v.says(":4040")
     history = v.page.get_by_role("link", name="History")
     expect(history).to_have_attribute("href", re.compile("^https://history.test/history/bobbin-"))
     v.page.go_back()
@@ -113,6 +115,10 @@ def links_bring_back_views_and_their_filters(v: Visitor) -> None:
     v.open("nodes?partition=spot")
     expect(v.rows()).to_have_count(5)
     expect(v.cell("spare", "State")).to_have_text("Cordoned")
+    v.open("queues/root.etl?partition=default")
+    # Ten pods in one leaf, and in the other the 18 that the user limit allows.
+    holders = v.page.get_by_role("table", name="Largest holders").locator("tbody tr")
+    expect(holders).to_have_text(["airflow448 GiB100%"])
     v.open("preemptions")
     expect(v.rows().locator('[data-label="For"]')).to_have_text(["root.etl.hourly"] * 2)
 
@@ -126,7 +132,9 @@ def names_and_messages_stay_text(v: Visitor) -> None:
     expect(v.cell("odd-queue", "State")).to_contain_text(HOSTILE)
     expect(v.page.locator("main img")).to_have_count(0)
     expect(v.cell("misfiled", "State")).to_contain_text("FAILED UnknownQueue")
-    expect(v.cell("misfiled", "Spark UI")).to_be_empty()
+    expect(v.cell("misfiled", "Open")).to_be_empty()
+    v.open("applications/jobs/misfiled")
+    expect(v.page.get_by_role("link", name="History")).to_have_count(0)
 
 
 def the_explanation_is_asked_for_only_on_demand(v: Visitor) -> None:
@@ -223,6 +231,43 @@ def updates_keep_typing_focus_selection_and_scroll(v: Visitor) -> None:
     v.page.set_viewport_size(WIDE)
 
 
+def back_undoes_each_step_and_returns_to_the_same_place(v: Visitor) -> None:
+    v.open("applications")
+    v.button("Next").click()
+    v.says("51\u2013100 of")
+    v.rows().last.scroll_into_view_if_needed()
+    scrolled = v.page.evaluate("scrollY")
+    assert scrolled > 0
+    v.rows().last.get_by_role("link").first.click()
+    v.says("Details")
+    v.page.go_back()
+    v.says("51\u2013100 of")
+    assert v.page.evaluate("scrollY") == scrolled
+    v.page.get_by_role("searchbox").press_sequentially("job-99")
+    v.says("of 111")
+    v.page.go_back()
+    v.says("51\u2013100 of 10,000")
+    v.page.go_back()
+    v.says("1\u201350 of 10,000")
+
+
+def an_explanation_goes_when_its_job_starts(v: Visitor) -> None:
+    v.open(VIEWS["explanation"])
+    v.says("As of")
+    running = '-p={"status":{"phase":"Running"}}'
+    kubectl("patch", "pod", "funnel-driver", "--namespace=jobs", "--subresource=status", running)
+    expect(v.page.get_by_role("heading", level=1)).to_contain_text("RUNNING")
+    expect(v.page.get_by_role("main")).not_to_contain_text("As of")
+
+
+def it_says_when_the_operator_has_lost_the_api_server(v: Visitor) -> None:
+    v.open("queues")
+    print("OPEN", flush=True)
+    expect(v.page.get_by_role("alert")).to_contain_text("the operator has lost the API server")
+    expect(v.row("root")).to_be_visible()
+    v.errors[:] = [error for error in v.errors if "503" not in error]
+
+
 def each_empty_view_says_what_to_do(v: Visitor) -> None:
     for fragment, text in {
         "queues": "The partition default has no nodes",
@@ -292,17 +337,24 @@ SCENES: dict[str, list[Callable[[Visitor], None]]] = {
         every_view_fits_in_light_dark_and_narrow,
         it_works_below_the_api_servers_proxy,
         updates_keep_typing_focus_selection_and_scroll,
+        an_explanation_goes_when_its_job_starts,
     ],
     "empty": [
         each_empty_view_says_what_to_do,
         bad_links_get_an_answer,
         it_says_when_the_operator_is_out_of_reach,
     ],
-    "large": [the_tree_starts_closed_and_is_paged, applications_come_a_page_at_a_time],
+    "large": [
+        the_tree_starts_closed_and_is_paged,
+        applications_come_a_page_at_a_time,
+        back_undoes_each_step_and_returns_to_the_same_place,
+    ],
+    "cut-off": [it_says_when_the_operator_has_lost_the_api_server],
 }
 
 
-def main(scene: str, url: str) -> None:
+@contextmanager
+def visiting(url: str) -> Iterator[Visitor]:
     chromium = shutil.which("chromium") or sys.exit("put chromium on PATH; see CONTRIBUTING.md")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
@@ -310,11 +362,15 @@ def main(scene: str, url: str) -> None:
         browser = playwright.chromium.launch(
             executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
         )
-        page = browser.new_page(viewport=WIDE, permissions=["clipboard-read", "clipboard-write"])
-        headers = page.request.get(url).headers
+        context = browser.new_context(viewport=WIDE, permissions=["clipboard-read", "clipboard-write"])
+        yield Visitor(context.new_page(), url)
+
+
+def main(scene: str, url: str) -> None:
+    with visiting(url) as visitor:
+        headers = visitor.page.request.get(url).headers
         assert headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
         assert [headers["x-content-type-options"], headers["cache-control"]] == ["nosniff", "no-cache"]
-        visitor = Visitor(page, url)
         for step in SCENES[scene]:
             print(step.__name__, flush=True)
             step(visitor)

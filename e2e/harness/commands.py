@@ -4,13 +4,14 @@ import functools
 import json
 import os
 import re
+import select
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.kube import PATIENCE_SECONDS, ROOT, kubectl, run, until
+from harness.kube import PATIENCE_SECONDS, ROOT, apply, core, kubectl, run, until
 from harness.spark import Job
 
 
@@ -44,6 +45,33 @@ def kubeconfig_of(account: str, namespace: str, folder: Path) -> Path:
     path = folder / f"{account}.kubeconfig"
     path.write_text(json.dumps(config))
     return path
+
+
+def as_tenant(namespace: str, role: str, folder: Path) -> list[str]:
+    """A prefix that runs a command as the service account `tenant-ROLE`, which has that role there."""
+    name = f"tenant-{role}"
+    group = "rbac.authorization.k8s.io"
+    binding = core(
+        "RoleBinding", name, namespace, roleRef={"apiGroup": group, "kind": "ClusterRole", "name": role}
+    )
+    binding |= {
+        "apiVersion": f"{group}/v1",
+        "subjects": [{"kind": "ServiceAccount", "name": name}],
+    }
+    apply(core("ServiceAccount", name, namespace), binding)
+    return ["env", f"KUBECONFIG={kubeconfig_of(name, namespace, folder)}"]
+
+
+@contextmanager
+def serving(*command: str | Path) -> Iterator[tuple[subprocess.Popen[str], str]]:
+    """A command that goes on running, and the first line that it prints."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            assert select.select([process.stdout], [], [], PATIENCE_SECONDS)[0], f"{command} prints nothing"
+            yield process, process.stdout.readline().strip()
+        finally:
+            process.kill()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from harness.kube import EXAMPLES, ROOT, CommandError, Object, items, kubectl, r
 CHART = ROOT / "charts" / "bobbin"
 NAME = NAMESPACE = "bobbin"
 CLUSTER = ROOT / "e2e" / "env" / "cluster"
+WEB = "/apis/operator.bobbin.dev/v1/views/cluster/web"
 SHUFFLE_ROOT = "/var/lib/bobbin/shuffle"
 
 

@@ -169,3 +169,20 @@ def sleeper(memory: str) -> Object:
             "seccompProfile": {"type": "RuntimeDefault"},
         },
     }
+
+
+def plain_driver(name: str, *command: str) -> Object:
+    """A pod in root.test that says it is a Spark driver with a UI, and runs `command`."""
+    escaped = [word.replace("$", "$$") for word in command]
+    container = sleeper("256Mi") | {
+        "command": escaped,
+        "ports": [{"name": "spark-ui", "containerPort": 4040}],
+    }
+    spec = {"schedulerName": "bobbin", "restartPolicy": "Never", "containers": [container]}
+    pod = core("Pod", name, "etl", spec=spec)
+    pod["metadata"]["labels"] = {
+        "bobbin.dev/queue": "test",
+        "spark-role": "driver",
+        "spark-app-selector": name,
+    }
+    return pod

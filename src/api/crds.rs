@@ -9,12 +9,20 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 
 use super::application::SparkApplication;
+use super::connect::SparkConnect;
 use super::partition::NodePartition;
 use super::queue::Queue;
+use super::schedule::ScheduledSparkApplication;
 
 /// Each definition as YAML, with its plural name.
 pub fn render() -> Result<Vec<(String, String)>, serde_saphyr::ser::Error> {
-    let mut crds = [Queue::crd(), NodePartition::crd(), SparkApplication::crd()];
+    let mut crds = [
+        Queue::crd(),
+        NodePartition::crd(),
+        SparkApplication::crd(),
+        ScheduledSparkApplication::crd(),
+        SparkConnect::crd(),
+    ];
     // Root and the default partition may be declared with no spec at all.
     for schema in crds[..2].iter_mut().flat_map(schemas) {
         schema.required = None;
@@ -60,7 +68,7 @@ mod tests {
 
     use serde_json::{Value, json};
 
-    use super::{NodePartition, Queue, SparkApplication};
+    use super::{NodePartition, Queue, ScheduledSparkApplication, SparkApplication, SparkConnect};
 
     /// For each integer in `schema`, values with only that set, to its least and to its most.
     #[expect(clippy::cast_possible_truncation, reason = "the bounds are whole")]
@@ -91,10 +99,12 @@ mod tests {
 
     #[test]
     fn every_integer_that_a_schema_allows_fits_its_rust_type() {
-        let readers: [fn(Value) -> Option<serde_json::Error>; 3] = [
+        let readers: [fn(Value) -> Option<serde_json::Error>; 5] = [
             |value| serde_json::from_value::<Queue>(value).err(),
             |value| serde_json::from_value::<NodePartition>(value).err(),
             |value| serde_json::from_value::<SparkApplication>(value).err(),
+            |value| serde_json::from_value::<ScheduledSparkApplication>(value).err(),
+            |value| serde_json::from_value::<SparkConnect>(value).err(),
         ];
         for ((_, yaml), read) in super::render().unwrap().into_iter().zip(readers) {
             let crd: Value = serde_saphyr::from_str(&yaml).unwrap();

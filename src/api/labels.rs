@@ -41,6 +41,10 @@ pub const CLIENT_LEASE: &str = "bobbin.dev/client-lease";
 /// On a SparkApplication whose `spec.user` is a default, not a choice, so the webhook may replace it.
 pub const PRESUMED_USER: &str = "bobbin.dev/presumed-user";
 
+/// On the job of a schedule or a SparkConnect: that owner's UID, and a digest of the spec that it came from.
+pub const OWNER: &str = "bobbin.dev/owner";
+pub const OWNER_VERSION: &str = "bobbin.dev/owner-version";
+
 /// The finalizer that keeps a deleted queue until its applications have ended. Root never has it,
 /// since root exists whether it is declared or not.
 pub const DRAIN: &str = "bobbin.dev/drain";
@@ -69,6 +73,9 @@ pub const COMPONENT: &str = "bobbin.dev/component";
 pub const SHUFFLE_COMPONENT: &str = "shuffle-service";
 /// On a pod of the shuffle service: a token for its disks and its port.
 pub const SHUFFLE_SETUP: &str = "bobbin.dev/shuffle-setup";
+
+/// The audience of the service account tokens that the operator and drivers show the gateway.
+pub const GATEWAY_AUDIENCE: &str = "gateway.bobbin.dev";
 
 /// The condition that says why Bobbin evicts a pod whose job ends with it, or a SparkApplication's.
 pub const EVICTED: &str = "bobbin.dev/Evicted";

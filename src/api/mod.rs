@@ -1,7 +1,7 @@
 //! The custom resources, their validation, and their translation to the engine's types.
 //!
-//! - `queue`, `partition` and `application` are the three resources, and `crds` renders their
-//!   definitions. `field`, `quantity` and `limits` read and check the values in them.
+//! - `queue`, `partition`, `application`, `schedule` and `connect` are the resources, and `crds` renders
+//!   their definitions. `field`, `quantity` and `limits` read and check the values in them.
 //! - `pod`, `node`, `storage`, `devices` and `selector` translate Kubernetes' own objects, which
 //!   `decode` reads even where a field is malformed.
 //! - `labels` and `stamp` are the labels and annotations that Bobbin reads and writes, and `shuffle` the
@@ -13,6 +13,7 @@ pub mod application;
 mod autoscaler;
 pub mod clock;
 pub mod condition;
+pub mod connect;
 pub mod crds;
 pub mod decode;
 pub mod devices;
@@ -24,6 +25,7 @@ pub mod partition;
 pub mod pod;
 pub mod quantity;
 pub mod queue;
+pub mod schedule;
 pub mod selector;
 pub mod shuffle;
 pub mod stamp;

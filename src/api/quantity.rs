@@ -85,6 +85,11 @@ pub fn format_all(amounts: &Amounts) -> BTreeMap<String, String> {
     amounts.iter().map(entry).collect()
 }
 
+/// A size on disk, for a flag.
+pub fn bytes(text: &str) -> Result<u64, Error> {
+    parse("storage", text).map(i64::unsigned_abs)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,140 +1,352 @@
-//! `bobbin logs`: the log of an application's driver, or of one of its executors.
+//! `bobbin logs`: the logs of an application's driver and executors, from the gateway or from their kubelets.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use futures::AsyncBufReadExt;
+use itertools::Itertools;
 use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
 use kube::api::{ListParams, LogParams};
-use serde_json::json;
+use kube::{Api, ResourceExt};
 
+use super::output;
 use super::remote::{self, Remote};
-use super::target::{Objects, Target};
+use super::target::{Objects, Target, split};
 use crate::api::decode::Lenient;
-use crate::api::labels::{SPARK_APP, SPARK_EXECUTOR};
+use crate::api::labels::{APP_ID_PREFIX, APPLICATION, DRIVER, SPARK_ROLE};
+use crate::gateway::log_of;
+use crate::k8s::logs::main_container;
 use crate::spark::agent::LogLine;
 use crate::submit::console::print_log;
+use crate::view::logs::{JobQuery, Log, LogQuery};
 
 /// A connection that breaks after this long a silence was closed for being idle, and is opened again.
 const IDLE: Duration = Duration::from_secs(50);
-const GONE: &str = "and its log with it; a log collector would have kept it";
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
     /// NAME or NAMESPACE/NAME of a SparkApplication or a driver pod, or a name or id from `list`
     app: String,
-    /// The executor with this id of Spark's, such as 3 [default: the driver]
+    /// Only the executor with this id of Spark's, such as 3, or only the `driver` [default: all]
     #[arg(short, long, value_name = "ID")]
     executor: Option<String>,
-    /// Go on until the container ends
+    /// Only this attempt, counted from 1 [default: all]
+    #[arg(short, long, value_name = "NUMBER")]
+    attempt: Option<u32>,
+    /// Print one pod's log, by default the driver's, and go on until its container ends
     #[arg(short, long)]
     follow: bool,
-    /// Start with only the last lines
+    /// Only the last lines of each log
     #[arg(long, value_name = "LINES")]
     tail: Option<u32>,
     #[command(flatten)]
     remote: remote::Options,
 }
 
-pub async fn run(options: &Options) -> anyhow::Result<bool> {
-    let remote = Remote::connect(&options.remote).await?;
-    let target = Target::find(&remote, &options.app).await?;
-    let printed = async { print(&target, &choose(&target, options).await?, options).await };
-    (printed.await).with_context(|| format!("can't show the log of {target}"))?;
-    Ok(true)
+/// One pod's log, and where it can be had.
+pub struct Source {
+    namespace: String,
+    pub log: Log,
+    is_kept: bool,
+    pod: Option<Pod>,
 }
 
-/// Those of an application's pods that exist, the driver first.
-pub async fn pods_of(target: &Target) -> anyhow::Result<Vec<Pod>> {
-    let own = match &target.objects {
-        Objects::Job(job) => {
-            let app = job["status"]["sparkApplicationId"].as_str();
-            let app = app.context("it has not started")?;
-            ListParams::default().labels(&format!("{SPARK_APP}={app}"))
-        }
-        Objects::Pods(_) => ListParams::default().fields("spec.schedulerName=bobbin"),
+pub async fn run(options: &Options) -> anyhow::Result<bool> {
+    let remote = Remote::connect(&options.remote).await?;
+    let (all, named) = match Target::find(&remote, &options.app).await {
+        Ok(target) => (sources(&remote, &target).await, target.to_string()),
+        Err(error) => (
+            Ok(of_deleted(&remote, &options.app).await.ok_or(error)?),
+            options.app.clone(),
+        ),
     };
-    let all = target.cluster.api::<Lenient<Pod>>().list(&own).await?;
-    let mut all: Vec<Pod> = all.into_iter().map(|pod| pod.0).collect();
-    if let Objects::Pods(members) = &target.objects {
-        let names: HashSet<&str> = members.iter().map(|member| &*member.facts.name).collect();
-        all.retain(|pod| names.contains(&*pod.name_any()));
+    let printed = async { print(&remote, &choose(all?, options)?, options).await };
+    printed
+        .await
+        .with_context(|| format!("can't show the log of {named}"))
+}
+
+/// What the gateway has of an application that no longer exists. Of several with this name, it is the last.
+async fn of_deleted(remote: &Remote, written: &str) -> Option<Vec<Source>> {
+    let (namespace, name) = split(written);
+    let namespace = namespace.unwrap_or(&remote.cluster.namespace);
+    // Where there is a webhook, the id of plain pods is USER/QUEUE/ID.
+    let kept = kept(remote, namespace, name.rsplit('/').next()?)
+        .await
+        .ok()?;
+    let last = kept
+        .iter()
+        .max_by_key(|log| log.created)?
+        .attempt()
+        .0
+        .to_owned();
+    Some(merge(
+        namespace,
+        kept.into_iter()
+            .filter(|log| log.attempt().0 == last)
+            .collect(),
+        Vec::new(),
+    ))
+}
+
+async fn kept(remote: &Remote, namespace: &str, name: &str) -> anyhow::Result<Vec<Log>> {
+    let (namespace, name) = (namespace.to_owned(), name.to_owned());
+    remote.get("logs", &JobQuery { namespace, name }).await
+}
+
+/// Every log of an application, by attempt, with the driver's first.
+pub async fn sources(remote: &Remote, target: &Target) -> anyhow::Result<Vec<Source>> {
+    let (api, namespace) = (
+        target.cluster.api::<Lenient<Pod>>(),
+        &target.cluster.namespace,
+    );
+    let (selector, main) = match &target.objects {
+        Objects::Job(job) => (
+            ListParams::default().labels(&format!("{APPLICATION}={}", target.name)),
+            job["status"]["driverInfo"]["podName"].as_str(),
+        ),
+        Objects::Pods(members) => (
+            ListParams::default().fields("spec.schedulerName=bobbin"),
+            Some(&*members[0].facts.name),
+        ),
+    };
+    let pods = match (api.list(&selector).await, main) {
+        // A user may have the right to one pod, and none to list them.
+        (Err(kube::Error::Api(_)), Some(main)) => Vec::from_iter(api.get_opt(main).await?),
+        (all, _) => all?.items,
+    };
+    let mut pods = pods.into_iter().map(|pod| pod.0).collect_vec();
+    let (name, first) = match &target.objects {
+        Objects::Job(job) => {
+            let uid = job["metadata"]["uid"].as_str().unwrap_or_default();
+            let first = format!("{APP_ID_PREFIX}{}", uid.replace('-', ""));
+            pods.retain(|pod| log_of(pod).attempt().0 == first);
+            (target.name.clone(), first)
+        }
+        Objects::Pods(members) => {
+            let names: HashSet<&str> = members.iter().map(|member| &*member.facts.name).collect();
+            pods.retain(|pod| names.contains(&*pod.name_any()));
+            let log = log_of(pods.first().context("its pods have just gone")?);
+            (log.job.clone(), log.attempt().0.to_owned())
+        }
+    };
+    let is_spark = matches!(target.objects, Objects::Job(_))
+        || pods.iter().any(|pod| pod.labels().contains_key(SPARK_ROLE));
+    let kept = if is_spark {
+        kept(remote, namespace, &name).await
+    } else {
+        Ok(Vec::new())
+    };
+    let mut kept = kept.unwrap_or_else(|error| {
+        output::say_error(
+            "warning",
+            &error.context("only the logs of pods that still exist can be shown"),
+        );
+        Vec::new()
+    });
+    kept.retain(|log| log.attempt().0 == first);
+    if let (Objects::Job(job), true) = (&target.objects, kept.is_empty() && pods.is_empty()) {
+        let status = &job["status"];
+        let reason = (status["reason"].as_str())
+            .map(|reason| format!(" ({reason})"))
+            .unwrap_or_default();
+        let state = status["applicationState"]["state"]
+            .as_str()
+            .unwrap_or("new");
+        if status["driverInfo"].is_null() {
+            bail!("it has not started: it is {state}{reason}, and has no driver");
+        }
+        bail!("its pods have gone, and no log of theirs is kept");
     }
-    all.sort_by_key(|pod| pod.labels().contains_key(SPARK_EXECUTOR));
+    Ok(merge(namespace, kept, pods))
+}
+
+fn merge(namespace: &str, kept: Vec<Log>, pods: Vec<Pod>) -> Vec<Source> {
+    let source = |log, is_kept, pod| Source {
+        namespace: namespace.to_owned(),
+        log,
+        is_kept,
+        pod,
+    };
+    let mut pods: std::collections::HashMap<_, _> = pods
+        .into_iter()
+        .map(|pod| (log_of(&pod).uid, pod))
+        .collect();
+    let mut all = kept
+        .into_iter()
+        .map(|log| (pods.remove(&log.uid), log))
+        .map(|(pod, log)| source(log, true, pod))
+        .collect_vec();
+    all.extend(
+        pods.into_values()
+            .map(|pod| source(log_of(&pod), false, Some(pod))),
+    );
+    all.sort_by_key(|source| (source.log.order(), source.log.pod.clone()));
+    all
+}
+
+/// Those that the options ask for.
+fn choose(mut all: Vec<Source>, options: &Options) -> anyhow::Result<Vec<Source>> {
+    let listed = |values: Vec<String>| match values.len() {
+        0 => "none".to_owned(),
+        1..=20 => values.join(", "),
+        _ => values[..20].join(", ") + " and more",
+    };
+    if let Some(attempt) = options.attempt {
+        let known = listed(
+            all.iter()
+                .map(|one| one.log.attempt().1.to_string())
+                .dedup()
+                .collect(),
+        );
+        all.retain(|one| one.log.attempt().1 == attempt);
+        anyhow::ensure!(
+            !all.is_empty(),
+            "no log of attempt {attempt} is kept. Those with logs: {known}"
+        );
+    }
+    let named = options.app.rsplit('/').next();
+    if let Some(id) = &options.executor {
+        let known = listed(
+            all.iter()
+                .map(|one| one.log.executor.clone())
+                .unique()
+                .collect(),
+        );
+        all.retain(|one| one.log.executor == *id);
+        anyhow::ensure!(
+            !all.is_empty(),
+            "executor {id} has not been created, or its log is not kept. Those with logs: {known}"
+        );
+    } else if let Some(at) = all.iter().rposition(|one| {
+        one.pod
+            .as_ref()
+            .and_then(|pod| pod.metadata.name.as_deref())
+            == named
+    }) {
+        all = vec![all.swap_remove(at)];
+    } else if options.follow && all.len() > 1 {
+        let first = all[0].log.pod.clone();
+        all.retain(|one| one.log.executor == DRIVER);
+        anyhow::ensure!(
+            !all.is_empty(),
+            "it has no driver pod; name one of its pods, such as {first}, or use --executor"
+        );
+    }
+    if options.follow {
+        all.drain(..all.len() - 1);
+    }
     Ok(all)
 }
 
-/// The pod whose log is asked for.
-async fn choose(target: &Target, options: &Options) -> anyhow::Result<Pod> {
-    let pods = target.cluster.api::<Lenient<Pod>>();
-    match (&target.objects, &options.executor) {
-        (Objects::Job(job), _) if !job["status"]["driverInfo"]["podName"].is_string() => {
-            let state = job["status"]["applicationState"]["state"].as_str();
-            let reason = (job["status"]["reason"].as_str()).map(|reason| format!(" ({reason})"));
-            let (state, reason) = (state.unwrap_or("new"), reason.unwrap_or_default());
-            bail!("it has not started: it is {state}{reason}, and has no driver");
+/// False if a log could not be read.
+async fn print(remote: &Remote, all: &[Source], options: &Options) -> anyhow::Result<bool> {
+    if let [only] = all {
+        return only
+            .copy(remote, options.tail, options.follow, print_log)
+            .await
+            .map(|_| true);
+    }
+    let (mut printed, mut is_whole) = (0, true);
+    for source in all {
+        let Log {
+            executor,
+            pod,
+            node,
+            ..
+        } = &source.log;
+        // A pod that has yet to start has no log to miss.
+        if let Some(Err(why)) = source
+            .pod
+            .as_ref()
+            .filter(|_| !source.is_kept)
+            .map(log_params)
+        {
+            output::say_error("note", &why);
+            continue;
         }
-        (_, Some(id)) => executor(pods_of(target).await?, id),
-        (Objects::Job(job), None) => {
-            let driver = &job["status"]["driverInfo"];
-            let name = driver["podName"].as_str().unwrap_or_default();
-            let pod = pods.get_opt(name).await?.map(|pod| pod.0);
-            (pod.filter(|pod| json!(pod.uid()) == driver["podUID"]))
-                .with_context(|| format!("its driver pod {name} has gone, {GONE}"))
-        }
-        (Objects::Pods(members), None) => {
-            let name = &members[0].facts.name;
-            let is_named = options.app.rsplit('/').next() == Some(name);
-            if !members[0].facts.demand.driver && !is_named && members.len() > 1 {
-                bail!(
-                    "it has no driver pod; name one of its pods, such as {name}, or use --executor"
-                );
+        let role = executor.parse::<u32>().map_or_else(
+            |_| executor.replace("unknown", "pod"),
+            |id| format!("executor {id}"),
+        );
+        output::print(&format!(
+            "==> attempt {}, {role}: {pod} on {node} <==\n",
+            source.log.attempt().1
+        ))?;
+        printed += 1;
+        match source.copy(remote, options.tail, false, print_log).await {
+            Ok(true) => {}
+            Ok(false) => break,
+            Err(error) => {
+                output::say_error("error", &error);
+                is_whole = false;
             }
-            Ok(pods.get(name).await?.0)
+        }
+    }
+    anyhow::ensure!(printed > 0, "none of its pods has started");
+    Ok(is_whole)
+}
+
+impl Source {
+    /// Gives each line to `take`, until that returns false. So does this then.
+    pub async fn copy(
+        &self,
+        remote: &Remote,
+        tail: Option<u32>,
+        follow: bool,
+        mut take: impl FnMut(&[u8]) -> std::io::Result<bool>,
+    ) -> anyhow::Result<bool> {
+        // The gateway has what the kubelet has rotated away, but it follows nothing.
+        if let Some(pod) = self.pod.as_ref().filter(|_| follow || !self.is_kept) {
+            let params = LogParams {
+                follow,
+                tail_lines: tail.map(i64::from),
+                ..log_params(pod)?
+            };
+            let (pods, name) = (
+                Api::namespaced(remote.cluster.client.clone(), &self.namespace),
+                pod.name_any(),
+            );
+            return (from_kubelet(&pods, &name, params, take).await)
+                .with_context(|| format!("can't read pod {name}"));
+        }
+        let (namespace, job, uid) = (
+            self.namespace.clone(),
+            self.log.job.clone(),
+            self.log.uid.clone(),
+        );
+        let mut query = LogQuery {
+            namespace,
+            job,
+            uid,
+            from: None,
+            tail,
+        };
+        loop {
+            let text;
+            (text, query.from) = remote.log(&query).await?;
+            for line in text.split_inclusive(|&byte| byte == b'\n') {
+                if !take(line)? {
+                    return Ok(false);
+                }
+            }
+            if query.from.is_none() {
+                return Ok(true);
+            }
         }
     }
 }
 
-/// All that the kubelet has of a pod's log.
-pub async fn whole(target: &Target, pod: &Pod) -> anyhow::Result<Vec<u8>> {
-    let (pods, name, mut log) = (target.cluster.api::<Lenient<Pod>>(), pod.name_any(), vec![]);
-    let stream = pods.log_stream(&name, &log_params(pod)?).await;
-    let failed = || format!("can't read the log of {name}");
-    futures::io::copy_buf(stream.with_context(failed)?, &mut log).await?;
-    Ok(log)
-}
-
-fn executor(mut pods: Vec<Pod>, id: &str) -> anyhow::Result<Pod> {
-    let id_of = |pod: &Pod| pod.labels().get(SPARK_EXECUTOR).cloned();
-    let is_wanted = |pod: &Pod| id_of(pod).as_deref() == Some(id);
-    if let Some(at) = pods.iter().position(is_wanted) {
-        return Ok(pods.swap_remove(at));
-    }
-    let mut ids: Vec<String> = pods.iter().filter_map(id_of).collect();
-    ids.sort_by_key(|id| (id.len(), id.clone()));
-    let ids = match ids.len() {
-        0 => "none".to_owned(),
-        1..=20 => ids.join(", "),
-        _ => ids[..20].join(", ") + " and more",
-    };
-    bail!("executor {id} has not been created, or has gone, {GONE}. Its executors now: {ids}")
-}
-
-/// Asks for the log of Spark's container, or else of the first, once it has started.
+/// Asks for the log of the pod's main container, once that has started.
 fn log_params(pod: &Pod) -> anyhow::Result<LogParams> {
     let (name, status) = (pod.name_any(), pod.status.clone().unwrap_or_default());
-    let all = || pod.spec.iter().flat_map(|spec| &spec.containers);
-    let spark = all().find(|container| container.name.starts_with("spark-kubernetes-"));
-    let container = &spark.or(all().next()).context("it has no container")?.name;
-    let mut statuses = status.container_statuses.iter().flatten();
-    let own = statuses.find(|status| status.name == *container);
+    let (container, own) = main_container(pod).context("it has no container")?;
     let state = own.and_then(|own| own.state.clone()).unwrap_or_default();
     let restarts = own.is_some_and(|own| own.restart_count > 0);
     if state.running.is_some() || state.terminated.is_some() || restarts {
         return Ok(LogParams {
-            container: Some(container.clone()),
+            container: Some(container.name.clone()),
             ..LogParams::default()
         });
     }
@@ -148,23 +360,26 @@ fn log_params(pod: &Pod) -> anyhow::Result<LogParams> {
     bail!("pod {name} has not started ({reason}){message}")
 }
 
-async fn print(target: &Target, pod: &Pod, options: &Options) -> anyhow::Result<()> {
-    let (pods, mut params) = (target.cluster.api::<Lenient<Pod>>(), log_params(pod)?);
-    (params.follow, params.tail_lines) = (options.follow, options.tail.map(i64::from));
-    let (name, mut line) = (pod.name_any(), Vec::new());
+async fn from_kubelet(
+    pods: &Api<Lenient<Pod>>,
+    name: &str,
+    mut params: LogParams,
+    mut take: impl FnMut(&[u8]) -> std::io::Result<bool>,
+) -> anyhow::Result<bool> {
+    let mut line = Vec::new();
     loop {
-        let mut stream = std::pin::pin!(pods.log_stream(&name, &params).await?);
+        let mut stream = std::pin::pin!(pods.log_stream(name, &params).await?);
         let mut heard = Instant::now();
         loop {
             line.clear();
             match stream.read_until(b'\n', &mut line).await {
-                Ok(0) => return Ok(()),
+                Ok(0) => return Ok(true),
                 Ok(_) => heard = Instant::now(),
-                Err(_) if options.follow && heard.elapsed() > IDLE => break,
+                Err(_) if params.follow && heard.elapsed() > IDLE => break,
                 Err(error) => return Err(error).context("the connection has dropped"),
             }
-            if !print_log(&LogLine::of(&line).text())? {
-                return Ok(());
+            if !take(&LogLine::of(&line).text())? {
+                return Ok(false);
             }
         }
         // Resume from the middle of the silence, so that no line is lost or repeated.

@@ -2,9 +2,10 @@
 //!
 //! Each command has a file of its name, except that `manage` has kill, move and priority. They share
 //! `output` and `screen` for printing, `remote` for asking the operator, `target` for finding an
-//! application, and `daemon` for running until stopped.
+//! application, `tunnel` for a local port, and `daemon` for running until stopped.
 
 mod conf;
+mod connect;
 mod daemon;
 mod explain;
 mod import;
@@ -21,6 +22,8 @@ mod simulate;
 mod submit;
 mod target;
 mod top;
+mod tunnel;
+mod ui;
 mod uninstall;
 mod upgrade;
 mod validate;
@@ -33,7 +36,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::k8s::kubeconfig::oidc;
-use crate::{api, shuffle, staging};
+use crate::{api, gateway, shuffle, staging};
 use daemon::Daemon;
 
 /// YARN's capacity scheduling for Spark on Kubernetes
@@ -46,6 +49,8 @@ enum Command {
     Shuffle(Daemon<shuffle::Options>),
     /// Hold the files that are too large to travel with their jobs
     StagingStore(Daemon<staging::Options>),
+    /// Keep Spark pods' logs, and serve every Spark UI at one address
+    Gateway(Daemon<Box<gateway::Options>>),
     /// Wait until no job uses Spark's own shuffle service, which an upgrade would take away
     BeforeUpgrade(Daemon<upgrade::Options>),
     /// Once a release's pods have stopped, take Bobbin's finalizers and marks off what stays
@@ -70,8 +75,12 @@ enum Command {
     Top(top::Options),
     /// List applications
     List(list::Options),
-    /// Print the log of an application's driver, or of an executor
+    /// Print the logs of an application's driver and executors, even once their pods have gone
     Logs(logs::Options),
+    /// Bring every job's Spark UI to a port of this machine
+    Ui(ui::Options),
+    /// Start or find your Spark Connect server in a queue, and print a URL for pyspark
+    Connect(connect::Options),
     #[command(flatten)]
     Manage(manage::Command),
     /// Show what a job would be charged, and how many executors its queue allows
@@ -115,12 +124,17 @@ pub fn run() -> ExitCode {
         Command::Operator(daemon) => daemon.run_until(operator::run),
         Command::Shuffle(daemon) => daemon.run(shuffle::run),
         Command::StagingStore(daemon) => daemon.run(staging::run),
+        Command::Gateway(daemon) => daemon.run_until(async |client, options, stop| {
+            Ok(gateway::run(client, *options, stop).await?)
+        }),
         Command::BeforeUpgrade(daemon) => daemon.run(upgrade::run),
         Command::AfterUninstall(daemon) => daemon.run(uninstall::run),
         Command::Explain(options) => ask(explain::run(&options)),
         Command::Top(options) => ask(top::run(&options)),
         Command::List(options) => ask(list::run(&options)),
         Command::Logs(options) => ask(logs::run(&options)),
+        Command::Ui(options) => ask(ui::run(&options)),
+        Command::Connect(options) => ask(connect::run(&options)),
         Command::Manage(command) => ask(manage::run(&command)),
         Command::Plan(options) => output::exit(plan::run(&options)),
         Command::Simulate(options) => output::exit(simulate::run(&options)),

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tracing::info;
 
 use crate::api::field;
-use crate::controllers::{application, scheduler, webhook};
+use crate::controllers::{application, owners, scheduler, webhook};
 use crate::k8s::serving::{self, TlsServer};
 use crate::k8s::watch::Watches;
 use crate::k8s::{Clients, kubeconfig, leader};
@@ -31,6 +31,8 @@ pub struct Options {
     /// Take the autoscalers' marks off a node that has had no ready shuffle service for this long [default: never]
     #[arg(long, value_name = "DURATION", value_parser = field::period)]
     shuffle_unmark_after: Option<Duration>,
+    #[command(flatten)]
+    web: web::Options,
     #[command(flatten)]
     leader: leader::Options,
     #[command(flatten)]
@@ -76,9 +78,11 @@ pub async fn run(
         let leader = candidate.as_ref().map(leader::Candidate::leader);
         let replicas = leader.map(|leader| web::Replicas {
             leader,
+            scheduler: Arc::clone(&scheduler.handle),
             tls: credentials,
         });
-        routes = routes.merge(web::views(source, replicas));
+        tokio::spawn(Arc::clone(&source).follow_trends());
+        routes = routes.merge(web::views(source, replicas, options.web));
     }
     // With an election, `client` always works, and `clients` only while this replica leads.
     let clients = match &candidate {
@@ -115,6 +119,7 @@ pub async fn run(
         async move {
             // Before that it would judge jobs by old queues, and its list of pods would slow the scheduler's.
             queues.in_charge().await;
+            tokio::spawn(owners::run(client.clone(), watches.clone(), cache.clone()));
             let run = application::run(client, watches, queues, spark, namespace, cache, &registry);
             Ok(Box::pin(run).await?)
         }

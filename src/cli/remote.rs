@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use kube::client::retry::RetryPolicy;
+use kube::core::Status;
 use kube::{Client, Config};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 use super::output::Format;
 use crate::k8s::serving::WEB_PATH;
 use crate::submit::{Cluster, retrying};
+use crate::view::logs::{LogQuery, NEXT};
 use crate::view::overview::{Application, ApplicationFilter, Page};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_mins(1);
@@ -92,13 +94,52 @@ impl Remote {
         route: &str,
         query: &impl Serialize,
     ) -> anyhow::Result<T> {
+        self.ask(route, query, async |request| {
+            self.client.request(request).await
+        })
+        .await
+    }
+
+    /// A part of a log that the gateway keeps, and the `from` of the next.
+    pub async fn log(&self, query: &LogQuery) -> anyhow::Result<(Vec<u8>, Option<u32>)> {
+        let read = async |request: http::Request<Vec<u8>>| {
+            let (head, body) = self
+                .client
+                .send(request.map(Into::into))
+                .await?
+                .into_parts();
+            let body = body.collect_bytes().await?;
+            if !head.status.is_success() {
+                let status = serde_json::from_slice(&body);
+                let plain = |_| {
+                    Status::failure(&String::from_utf8_lossy(&body), "")
+                        .with_code(head.status.as_u16())
+                };
+                return Err(kube::Error::Api(status.unwrap_or_else(plain).boxed()));
+            }
+            Ok((
+                body.into(),
+                head.headers
+                    .get(NEXT)
+                    .and_then(|next| next.to_str().ok()?.parse().ok()),
+            ))
+        };
+        self.ask("log", query, read).await
+    }
+
+    async fn ask<T>(
+        &self,
+        route: &str,
+        query: &impl Serialize,
+        send: impl AsyncFnOnce(http::Request<Vec<u8>>) -> kube::Result<T>,
+    ) -> anyhow::Result<T> {
         let query = serde_urlencoded::to_string(query)?;
         let (prefix, operator) = match &self.address {
             Some(address) => ("", format!("the operator at {address}")),
             None => (WEB_PATH, "the operator".to_owned()),
         };
         let url = format!("{prefix}/api/v1/{route}?{query}");
-        let answer = self.client.request(http::Request::get(url).body(vec![])?);
+        let answer = send(http::Request::get(url).body(vec![])?);
         let answer = (tokio::time::timeout(ANSWER_TIMEOUT, answer).await)
             .with_context(|| format!("{operator} did not answer"))?;
         answer.map_err(|error| {

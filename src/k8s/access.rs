@@ -5,10 +5,15 @@ use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessRevie
 use kube::api::PostParams;
 use kube::{Api, Client};
 
-/// Whose the bearer token is. `None` if Kubernetes does not accept it.
-pub async fn authenticate(client: &Client, token: &str) -> kube::Result<Option<UserInfo>> {
+/// Whose the bearer token is. `None` if Kubernetes does not accept it for `audience`, by default itself.
+pub async fn authenticate(
+    client: &Client,
+    token: &str,
+    audience: Option<&str>,
+) -> kube::Result<Option<UserInfo>> {
     let mut question = TokenReview::default();
     question.spec.token = Some(token.to_owned());
+    question.spec.audiences = audience.map(|audience| vec![audience.to_owned()]);
     let api = Api::<TokenReview>::all(client.clone());
     let status = api.create(&PostParams::default(), &question).await?.status;
     let accepted = status.filter(|status| status.authenticated == Some(true));

@@ -2,7 +2,7 @@
 //!
 //! `kubeconfig` finds the cluster, `watch` follows its objects, and `leader` holds the Lease. `serving`
 //! is the operator's ports and TLS, and `access` asks who a caller is and what they may do. `backoff`,
-//! `errors`, `events` and `metrics` are small parts that every controller uses.
+//! `errors`, `events`, `logs` and `metrics` are small parts that every controller uses.
 
 pub mod access;
 pub mod backoff;
@@ -10,6 +10,7 @@ pub mod errors;
 pub mod events;
 pub mod kubeconfig;
 pub mod leader;
+pub mod logs;
 pub mod metrics;
 pub mod serving;
 pub mod watch;

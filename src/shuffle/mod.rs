@@ -21,9 +21,8 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use kube::Client;
-use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::TcpListener;
-use tracing::{info, warn};
+use tracing::info;
 
 pub use cleaner::{clear_abandoned, clear_all};
 use disk::Roots;
@@ -77,11 +76,7 @@ pub enum Error {
 
 /// Runs for ever, unless a root or the port can't be used at the start.
 pub async fn run(client: Client, options: Options) -> Result<(), Error> {
-    let mut files = getrlimit(Resource::Nofile);
-    files.current = files.maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, files) {
-        warn!(%error, "cannot raise the limit on open files");
-    }
+    crate::k8s::serving::raise_file_limit();
     let roots = Arc::new(Roots::open(&options.roots)?);
     let service = Service::new(Arc::clone(&roots));
     let first_relay = SocketAddr::new(options.address, options.first_relay_port);

@@ -11,6 +11,7 @@
 //! | `properties` | Merging, checking and defaulting a job's Spark properties |
 //! | `pod` | The pod that is being built, its template and its volumes |
 //! | `sizing` | What each pod requests |
+//! | `usage` | What the pods used, and the sizes that would have done |
 //! | `steps` | What is added to the pods, one feature to a file |
 //! | `agent` | The Java agent in the driver, and its instructions |
 //! | `plan` | The order of all that, for a job, a client-mode session or a dry run |
@@ -30,6 +31,7 @@ mod sizing;
 mod steps;
 #[cfg(test)]
 pub mod tests;
+pub mod usage;
 
 pub use credentials::references::{Credentials, has_reference, redacted_names};
 pub use credentials::{is_credential, without_user_information};

@@ -31,6 +31,9 @@ pub struct Options {
     /// The History Server that jobs link to, unless they set spark.yarn.historyServer.address
     #[arg(long, value_name = "URL")]
     pub history_server: Option<http::Uri>,
+    /// Where drivers send Spark's events, for the gateway's History Server [default: nowhere]
+    #[arg(long, value_name = "URL")]
+    pub events_url: Option<http::Uri>,
 }
 
 fn namespace_and_name(text: &str) -> Result<(String, String), BadValue> {

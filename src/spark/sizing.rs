@@ -20,7 +20,7 @@ use crate::spark::properties::conf::{Conf, Layer, Setting};
 use crate::spark::{Result, Role, invalid, language};
 
 /// `UnifiedMemoryManager` refuses to start with less.
-const SMALLEST_HEAP_MIB: i64 = 450;
+pub const SMALLEST_HEAP_MIB: i64 = 450;
 const OFF_HEAP: &str = "spark.memory.offHeap.size";
 const PYSPARK: &str = "spark.executor.pyspark.memory";
 
@@ -306,6 +306,7 @@ impl PodRequest {
             request_mib,
             charged_mib,
             slack_mib,
+            step_mib: Some(step),
             slot_saving_heap_mib: saving,
             message: format!("Requests {sum}, and is charged {charged_mib} MiB{slack}.{advice}"),
         }

@@ -38,7 +38,7 @@ pub struct Options {
     #[arg(long, value_name = "PATH")]
     root: PathBuf,
     /// How much they may take, such as 10Gi
-    #[arg(long, value_name = "QUANTITY", value_parser = bytes)]
+    #[arg(long, value_name = "QUANTITY", value_parser = quantity::bytes)]
     size: u64,
     /// How much of that one namespace's may take
     #[arg(long, value_name = "PERCENT", default_value = "50", value_parser = clap::value_parser!(u8).range(1..=100))]
@@ -59,10 +59,6 @@ pub enum Error {
     WatchEnded,
     #[error(transparent)]
     Serving(#[from] serving::Error),
-}
-
-fn bytes(text: &str) -> Result<u64, quantity::Error> {
-    quantity::parse("storage", text).map(i64::unsigned_abs)
 }
 
 /// Whether a SparkApplication will start no more drivers, unless it is edited.

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use futures::AsyncBufReadExt;
 use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::jiff::Timestamp;
 use kube::api::LogParams;
 use kube::{Api, ResourceExt};
 use tokio::sync::watch::Receiver;
 
 use super::{Streams, warn_of};
 use crate::api::decode::Lenient;
+use crate::k8s::logs::Cursor;
 use crate::spark::Role;
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -142,90 +142,5 @@ impl Reader<'_> {
                 return Ok(ended);
             }
         }
-    }
-}
-
-/// How far a log has been printed. A log can be asked for only from a whole second, and its lines
-/// are not quite in order of time. So those of the last two seconds come again, and are counted off.
-#[derive(Debug, Default)]
-struct Cursor {
-    latest: Option<Timestamp>,
-    /// How many lines have been printed of the same second as `latest`, and of the one before.
-    recent: [usize; 2],
-    to_skip: usize,
-    progress: bool,
-}
-
-impl Cursor {
-    fn resume(&mut self) -> Option<Timestamp> {
-        self.to_skip = self.recent.iter().sum();
-        Timestamp::from_second(self.latest?.as_second() - 1).ok()
-    }
-
-    /// The line less its timestamp, unless it has been printed.
-    fn admit<'a>(&mut self, line: &'a [u8]) -> Option<&'a [u8]> {
-        let stamped = line.iter().position(|&byte| byte == b' ').and_then(|at| {
-            let time: Timestamp = str::from_utf8(&line[..at]).ok()?.parse().ok()?;
-            Some((time, &line[at + 1..]))
-        });
-        // The kubelet's own complaints have no time.
-        let Some((time, text)) = stamped else {
-            return Some(line);
-        };
-        let latest = *self.latest.get_or_insert(time);
-        // A later line is new even so: the kubelet may have rotated the others away.
-        if self.to_skip > 0 && time <= latest {
-            self.to_skip -= 1;
-            return None;
-        }
-        let [this, before] = self.recent;
-        self.recent = match time.as_second() - latest.as_second() {
-            2.. => [1, 0],
-            1 => [1, this],
-            0 => [this + 1, before],
-            -1 => [this, before + 1],
-            _ => [this, before],
-        };
-        (self.latest, self.to_skip, self.progress) = (Some(latest.max(time)), 0, true);
-        Some(text)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// What is printed of the lines, given as `SECONDS TEXT`, that a new connection brings.
-    fn connect(cursor: &mut Cursor, log: &[&str]) -> String {
-        let since = cursor.resume();
-        let mut printed = Vec::new();
-        for (seconds, text) in log.iter().filter_map(|line| line.split_once(' ')) {
-            let time: Timestamp = format!("2026-01-01T00:00:0{seconds}Z").parse().unwrap();
-            if Some(time) >= since {
-                let line = format!("{time} {text}");
-                printed.extend_from_slice(cursor.admit(line.as_bytes()).unwrap_or_default());
-            }
-        }
-        String::from_utf8(printed).unwrap()
-    }
-
-    #[test]
-    fn each_line_is_printed_once_wherever_the_connection_drops() {
-        // Standard error's lines may be stamped a little before those of standard output.
-        let log = [
-            "1.5 a", "2.0 b", "1.9 c", "2.3 d", "2.3 e", "2.2 f", "4.0 g",
-        ];
-        for cut in 0..=log.len() {
-            let cursor = &mut Cursor::default();
-            let parts = [&log[..cut], &log[..cut], &log].map(|part| connect(cursor, part));
-            assert_eq!(parts.concat(), "abcdefg", "dropped after {cut}");
-        }
-    }
-
-    #[test]
-    fn a_log_that_was_rotated_meanwhile_loses_no_new_line() {
-        let cursor = &mut Cursor::default();
-        assert_eq!(connect(cursor, &["1.1 a", "1.2 b"]), "ab");
-        assert_eq!(connect(cursor, &["1.3 c", "1.4 d"]), "cd");
     }
 }

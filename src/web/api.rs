@@ -9,14 +9,18 @@ use axum::routing::{MethodRouter, get};
 use axum::{Extension, Json, Router};
 use http::StatusCode;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
 
+use super::caller::{Caller, LIST_PODS};
 use super::source::Content;
 use super::{Failure, Source};
+use crate::controllers::application::without_log_text;
+use crate::view::logs::JobQuery;
 use crate::view::overview::{ApplicationFilter, NodeFilter, Overview, Page, Subject, UserFilter};
 
-type MaybeQuery<Q> = Result<Query<Q>, QueryRejection>;
+pub(super) type MaybeQuery<Q> = Result<Query<Q>, QueryRejection>;
 
-fn read<Q>(query: MaybeQuery<Q>) -> Result<Q, Failure> {
+pub(super) fn read<Q>(query: MaybeQuery<Q>) -> Result<Q, Failure> {
     let query = query.map_err(|error| Failure(StatusCode::BAD_REQUEST, error.body_text()));
     Ok(query?.0)
 }
@@ -31,6 +35,44 @@ fn view<Q: DeserializeOwned + Send + 'static>(
             (source.answer(&caller, content(&query), move |all| answer(all, query))).await
         },
     )
+}
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TrendQuery {
+    queue: String,
+}
+
+/// The parts of a SparkApplication's status that are too large for the list of applications.
+async fn job(
+    State(source): State<Arc<Source>>,
+    Extension(caller): Extension<Caller>,
+    query: MaybeQuery<JobQuery>,
+) -> Result<Json<Value>, Failure> {
+    let JobQuery { namespace, name } = read(query)?;
+    source
+        .authorizer
+        .require(&caller, LIST_PODS, &namespace)
+        .await?;
+    let missing = || {
+        Failure(
+            StatusCode::NOT_FOUND,
+            format!("namespace {namespace} has no SparkApplication {name:?}"),
+        )
+    };
+    let mut status = source
+        .applications
+        .get(&namespace, &name)
+        .ok_or_else(missing)?
+        .status
+        .clone();
+    for loss in &mut status.executor_losses {
+        loss.message = without_log_text(&loss.message);
+    }
+    Ok(Json(json!({
+        "executorHistory": status.executor_history, "executorLosses": status.executor_losses,
+        "preempted": status.preempted, "usage": status.usage,
+    })))
 }
 
 pub fn routes() -> Router<Arc<Source>> {
@@ -58,7 +100,18 @@ pub fn routes() -> Router<Arc<Source>> {
         let subject: Subject = read(query)?;
         source.explain(caller, subject).await.map(Json)
     };
+    let holders = view(
+        |_| Content::Jobs(None),
+        |all, filter: UserFilter| Json(filter.holders(&all.users)).into_response(),
+    );
+    let trend = async |State::<Arc<Source>>(source), query| {
+        let TrendQuery { queue } = read(query)?;
+        Ok::<_, Failure>(Json(source.trends.of(&queue)))
+    };
     Router::new()
+        .route("/api/v1/holders", holders)
+        .route("/api/v1/trend", get(trend))
+        .route("/api/v1/job", get(job))
         .route("/api/v1/cluster", cluster)
         .route("/api/v1/applications", applications)
         .route("/api/v1/users", users)

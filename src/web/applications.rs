@@ -3,7 +3,6 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::api::application::{SparkApplicationStatus as Status, WAITING};
 use crate::controllers::application::{self, ApplicationCache};
 use crate::engine::{MIB, QueueReport, last_name};
 use crate::view::overview::{Application, Overview};
@@ -67,6 +66,10 @@ fn join(app: &mut Application, stored: &application::Application) {
     let state = status.state().map_or("SUBMITTED", |state| state.name());
     state.clone_into(&mut app.state);
     app.submitted = stored.created.as_millisecond();
+    app.started = (app.started).or(status
+        .start_time
+        .as_ref()
+        .map(|time| time.0.as_millisecond()));
     let finished = status.termination_time.as_ref();
     let finished = finished.filter(|_| status.has_ended());
     app.finished = finished.map(|time| time.0.as_millisecond());
@@ -76,7 +79,7 @@ fn join(app: &mut Application, stored: &application::Application) {
         app.user = (status.user.clone().or_else(|| asked("user"))).unwrap_or_default();
     }
     if app.reason.is_none() || status.has_ended() {
-        (app.reason, app.message) = reason_and_message(status);
+        (app.reason, app.message) = status.reason_and_message();
         let without_log = app.message.as_deref().map(application::without_log_text);
         app.message_without_log = without_log.filter(|text| Some(text) != app.message.as_ref());
         app.waiting_pod = None;
@@ -105,15 +108,4 @@ fn join(app: &mut Application, stored: &application::Application) {
     app.history.clone_from(&status.history_server_url);
     app.spark_name.clone_from(&stored.spark_name);
     app.tags.clone_from(&stored.tags);
-}
-
-/// Between two attempts, a job has both an error and something that it waits for.
-fn reason_and_message(status: &Status) -> (Option<String>, Option<String>) {
-    let mut conditions = status.conditions.iter().filter(|_| !status.has_ended());
-    let waiting = conditions.find(|c| c.type_ == WAITING && c.status == "True");
-    let mut sentences = Vec::from_iter(waiting.map(|c| c.message.as_str()));
-    sentences.extend(status.error_message());
-    sentences.dedup();
-    let reason = waiting.map(|c| c.reason.clone()).or(status.reason.clone());
-    (reason, (!sentences.is_empty()).then(|| sentences.join(" ")))
 }

@@ -62,7 +62,8 @@ pub struct Right(&'static str, &'static str, &'static str);
 pub const LIST_PODS: Right = Right("list", "pods", "");
 pub const LIST_NODES: Right = Right("list", "nodes", "");
 pub const DELETE_JOBS: Right = Right("delete", "sparkapplications.bobbin.dev", "");
-const READ_LOGS: Right = Right("get", "pods", "log");
+pub const READ_LOGS: Right = Right("get", "pods", "log");
+pub const OPEN_PORTS: Right = Right("get", "pods", "proxy");
 
 /// Kubernetes' recent answers to one kind of review.
 struct Reviews<T> {
@@ -160,7 +161,7 @@ impl Authorizer {
             (Some(ConnectInfo(Channel::Tls)), Some((scheme, token)))
                 if scheme.eq_ignore_ascii_case("bearer") =>
             {
-                let review = access::authenticate(&self.client, token.trim());
+                let review = access::authenticate(&self.client, token.trim(), None);
                 let user = self.tokens.answer(token.to_owned(), review).await?;
                 let message = "Kubernetes does not accept this bearer token";
                 let user = user.ok_or(Failure(StatusCode::UNAUTHORIZED, message.to_owned()))?;
@@ -246,11 +247,13 @@ impl Authorizer {
     }
 }
 
-pub fn forbidden(caller: &Caller, Right(verb, resource, _): Right, namespace: &str) -> Failure {
+pub fn forbidden(caller: &Caller, Right(verb, resource, part): Right, namespace: &str) -> Failure {
     let place = match namespace {
         "" => "the cluster".to_owned(),
         _ => format!("namespace {namespace}"),
     };
+    let resource = format!("{resource}/{part}");
+    let resource = resource.trim_end_matches('/');
     let message = format!(
         "user {} may not {verb} {resource} in {place}, which this request takes; ask for that right",
         caller.name()

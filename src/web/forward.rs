@@ -4,6 +4,7 @@
 //! it checks the certificate against the Service's name, and streams the answer through unread.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -14,6 +15,7 @@ use tokio::sync::watch;
 
 use super::Failure;
 use super::caller::Caller;
+use crate::controllers::scheduler::Handle;
 use crate::k8s::leader::Leader;
 use crate::k8s::serving::{Credentials, front_proxy};
 
@@ -26,6 +28,7 @@ const LONGEST_BODY: usize = 4096;
 #[derive(Clone)]
 pub struct Replicas {
     pub leader: watch::Receiver<Leader>,
+    pub scheduler: Arc<Handle>,
     /// Without TLS, a leader answers only a standby on its own machine.
     pub tls: Option<watch::Receiver<Option<Credentials>>>,
 }
@@ -39,7 +42,11 @@ pub async fn to_leader(State(replicas): State<Replicas>, request: Request, next:
         }
         Leader::Other(_) => None,
     };
-    let message = "this replica stands by, and no leader answers; try again shortly";
+    let message = if replicas.scheduler.is_synced() {
+        "this replica stands by, and no leader answers; try again shortly"
+    } else {
+        super::OUT_OF_TOUCH
+    };
     answer.unwrap_or_else(|| Failure::unavailable(message).into_response())
 }
 

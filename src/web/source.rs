@@ -12,6 +12,7 @@ use tokio::sync::{Mutex, Semaphore};
 use super::Failure;
 use super::applications::complete;
 use super::caller::{Authorizer, Caller, LIST_NODES, LIST_PODS, forbidden};
+use super::trends::Trends;
 use crate::api::application::SparkApplicationSpec;
 use crate::controllers::application::ApplicationCache;
 use crate::controllers::scheduler::Handle;
@@ -41,7 +42,8 @@ pub enum Content {
 pub struct Source {
     pub(super) authorizer: Arc<Authorizer>,
     scheduler: Arc<Handle>,
-    applications: ApplicationCache,
+    pub(super) applications: ApplicationCache,
+    pub(super) trends: Trends,
     has_webhook: bool,
     started: Timestamp,
     last: Arc<Mutex<Option<Cached>>>,
@@ -62,6 +64,7 @@ impl Source {
     ) -> Arc<Self> {
         Arc::new(Self {
             authorizer,
+            trends: Trends::default(),
             callers: Mutex::default(),
             scheduler,
             applications,
@@ -71,6 +74,11 @@ impl Source {
             explaining: Arc::new(Semaphore::new(1)),
             answering: Arc::new(Semaphore::new(1)),
         })
+    }
+
+    /// Samples the queues, for ever.
+    pub async fn follow_trends(self: Arc<Self>) {
+        self.trends.follow(&self.scheduler).await;
     }
 
     pub(super) async fn answer(
@@ -158,10 +166,9 @@ impl Source {
     fn build_overview(&self) -> Result<Overview, Failure> {
         let is_listed = self.applications.is_listed();
         let overview = is_listed.then(|| self.scheduler.overview());
-        let mut overview = overview.flatten().ok_or_else(|| {
-            let message = "the operator has yet to read the cluster; try again shortly, or see in its log what it can't list";
-            Failure::unavailable(message)
-        })?;
+        let mut overview = overview
+            .flatten()
+            .ok_or_else(|| Failure::unavailable(super::OUT_OF_TOUCH))?;
         env!("CARGO_PKG_VERSION").clone_into(&mut overview.cluster.version);
         overview.cluster.started = self.started.as_millisecond();
         complete(&mut overview, &self.applications);

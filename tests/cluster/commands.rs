@@ -338,7 +338,7 @@ async fn a_killed_job_fails_for_good_and_other_pods_are_evicted() {
     );
     assert_says(
         &cluster.types("admin", "logs j", 2).await,
-        &["j-driver has gone"],
+        &["its pods have gone"],
     );
 
     cluster.edit("j", "arguments: [again]").await;
@@ -362,8 +362,9 @@ async fn logs_says_why_there_are_none() {
     for (line, why) in [
         ("logs idle", "it has not started: it is SUSPENDED"),
         ("logs j -e 3", "j-exec-3 has not started (Unschedulable)"),
-        ("logs j -e 1", "Its executors now: 2, 3"),
-        ("logs batch", "such as batch-0"),
+        ("logs j -e 1", "Those with logs: driver, 2, 3"),
+        ("logs batch", "none of its pods has started"),
+        ("logs batch -f", "such as batch-0"),
     ] {
         assert_says(&cluster.types("admin", line, 2).await, &[why]);
     }

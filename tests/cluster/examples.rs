@@ -23,12 +23,15 @@ enum Sort {
     YarnSite,
     Values,
     ArgoSettings,
+    /// `e2e/test_livy.py` runs it.
+    LivyLauncher,
 }
 
 fn sort(file: &str) -> Sort {
     match (file, file.rsplit('.').next()) {
         ("values.yaml", _) => return Sort::Values,
         ("argocd/health.yaml", _) => return Sort::ArgoSettings,
+        ("livy/bin/spark-submit", _) => return Sort::LivyLauncher,
         (_, Some("properties")) => return Sort::YarnSite,
         (_, Some("yaml")) => {}
         _ => panic!("examples/{file} is of no known sort; add a test for it here"),

@@ -39,6 +39,7 @@ mod preemption;
 mod queues;
 mod resource_claims;
 mod rounding;
+mod schedules;
 mod sharing;
 mod shuffle_service;
 mod sizes;

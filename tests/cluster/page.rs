@@ -5,17 +5,25 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::harness::{
-    Cluster, Kind, Object, driver, executors, impatient_root, node, nodes, partition, pod, queue,
+    Cluster, Kind, Object, Process, driver, executors, impatient_root, node, nodes, partition, pod,
+    queue,
 };
 use crate::spark::application;
 
 const HOSTILE: &str = "<img src=x onerror=alert(1)>";
 
-async fn browse(cluster: &Cluster, scene: &str) {
+fn browser(cluster: &Cluster, scene: &str, url: &str) -> Process {
     let mut command = Command::new("python");
     command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/e2e/clients/page.py"));
-    command.args([scene, &cluster.operator_url()]);
-    let mut script = cluster.spawn(command);
+    command.args([scene, url]);
+    cluster.spawn(command)
+}
+
+async fn browse(cluster: &Cluster, scene: &str) {
+    finish(cluster, browser(cluster, scene, &cluster.operator_url())).await;
+}
+
+async fn finish(cluster: &Cluster, mut script: Process) {
     // It prints each step, and so the wait lasts for as long as it gets on.
     let exit = async || script.exit_status().ok_or_else(|| script.log());
     let status = cluster.eventually("the browser to finish", exit).await;
@@ -144,4 +152,22 @@ async fn a_thousand_queues_and_ten_thousand_applications_take_few_rows() {
     cluster.start_operator(&[]).await;
     served(&cluster, "/api/v1/applications?limit=0", r#""total":10000"#).await;
     browse(&cluster, "large").await;
+}
+
+#[tokio::test]
+async fn an_operator_that_has_lost_the_api_server_says_so() {
+    let cluster = Cluster::start().await;
+    let mut server = cluster.spare_server().await;
+    let replica = cluster.spawn_replica("120s", Some(&server)).await;
+    cluster
+        .eventually("an overview", async || replica.get("/api/v1/cluster").await)
+        .await;
+    let script = browser(&cluster, "cut-off", &replica.url);
+    cluster
+        .eventually_eq("whether the page is open", true, async || {
+            script.log().contains("OPEN")
+        })
+        .await;
+    server.kill();
+    finish(&cluster, script).await;
 }

@@ -86,7 +86,7 @@ async fn a_failure_is_redacted_in_the_status_and_its_event_has_no_log_text() {
     cluster.patch_status(Kind::POD, "job-driver", status).await;
     assert_eq!(
         cluster.failed("job", "DriverFailed").await,
-        "The driver exited with code 1: a.Denied: password=(redacted) for row 17"
+        "Cause: a.Denied: password=(redacted) for row 17\nThe driver exited with code 1."
     );
     let event = cluster.event("job", "exited").await;
     assert_eq!(event.text("/message"), "The driver exited with code 1.");

@@ -56,7 +56,7 @@ async fn a_failed_job_gives_its_cause() {
     cluster.patch_status(Kind::POD, "job-driver", status).await;
     assert_eq!(
         cluster.failed("job", "DriverFailed").await,
-        "The driver exited with code 1: ValueError: no input"
+        "Cause: ValueError: no input\nThe driver exited with code 1."
     );
     cluster.event("job", "exited with code 1").await;
 }

@@ -137,7 +137,8 @@ async fn only_an_executor_that_crashed_beside_a_sidecar_is_made_to_fail() {
         &[
             "spark.executor.maxNumFailures",
             "job-exec-1",
-            "code 1: java.io.IOException: no disk",
+            "Cause: java.io.IOException: no disk\n",
+            "exited with code 1",
         ],
     );
 }

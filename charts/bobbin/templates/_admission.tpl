@@ -17,6 +17,12 @@ zz-{{ include "bobbin.name" . }}
 system:serviceaccount:{{ include "bobbin.namespace" . }}:{{ include "bobbin.name" . }}
 {{- end }}
 
+{{/* A match condition. The operator gives a job the stamp of the schedule or server that owns it, which was reviewed. */}}
+{{- define "bobbin.notAnOwnersJob" -}}
+name: not-created-by-the-operator
+expression: oldObject != null || request.userInfo.username != '{{ include "bobbin.operatorUser" . }}'
+{{- end }}
+
 {{/* The users that are trusted to carry a template's stamp on, as a JSON list. */}}
 {{- define "bobbin.controllers" -}}
 {{- $users := list "system:kube-controller-manager" }}

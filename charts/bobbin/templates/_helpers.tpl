@@ -98,3 +98,22 @@ argocd.argoproj.io/sync-options: Delete=false,Prune=false
 {{- define "bobbin.stagingStore" -}}
 {{- if (.Values.staging).enabled }}{{ include "bobbin.name" . }}-staging{{ end }}
 {{- end }}
+
+{{/* The gateway's name, or nothing if there is none. It is reached through the operator's web routes. */}}
+{{- define "bobbin.gateway" -}}
+{{- if and (.Values.gateway).enabled .Values.web.enabled }}{{ include "bobbin.name" . }}-gateway{{ end }}
+{{- end }}
+
+{{/*
+The claim that holds logs, or nothing. With no default StorageClass, a claim would keep the gateway from starting.
+`helm template` can't see the cluster, and then one is taken to exist.
+*/}}
+{{- define "bobbin.logClaim" -}}
+{{- $logs := .Values.logs }}
+{{- $name := printf "%s-logs" (include "bobbin.name" .) }}
+{{- $hasClass := or $logs.storageClassName (not (lookup "v1" "Namespace" "" "kube-system")) (lookup "v1" "PersistentVolumeClaim" (include "bobbin.namespace" .) $name) }}
+{{- range (lookup "storage.k8s.io/v1" "StorageClass" "" "").items }}
+{{- $hasClass = or $hasClass (eq (dig "metadata" "annotations" "storageclass.kubernetes.io/is-default-class" "" .) "true") }}
+{{- end }}
+{{- if and $logs.persistent (not $logs.s3.url) }}{{ $logs.claimName | default (ternary $name "" (not (not $hasClass))) }}{{ end }}
+{{- end }}

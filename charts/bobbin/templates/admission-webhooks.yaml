@@ -9,8 +9,9 @@ webhooks:
   - {{- include "bobbin.webhook" (list "applications" "/mutate") | nindent 4 }}
     failurePolicy: Fail
     rules:
-      - {apiGroups: [bobbin.dev], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [sparkapplications]}
+      - {apiGroups: [bobbin.dev], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [scheduledsparkapplications, sparkapplications, sparkconnects]}
     matchConditions:
+      - {{- include "bobbin.notAnOwnersJob" . | nindent 8 }}
       - name: changes-spec-or-stamp
         expression: >-
           oldObject == null || object.?spec != oldObject.?spec ||
@@ -63,8 +64,9 @@ webhooks:
   - {{- include "bobbin.webhook" (list "applications" "/validate") | nindent 4 }}
     failurePolicy: Fail
     rules:
-      - {apiGroups: [bobbin.dev], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [sparkapplications]}
+      - {apiGroups: [bobbin.dev], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [scheduledsparkapplications, sparkapplications, sparkconnects]}
     matchConditions:
+      - {{- include "bobbin.notAnOwnersJob" . | nindent 8 }}
       - {name: changes-spec, expression: "oldObject == null || object.?spec != oldObject.?spec"}
   - {{- include "bobbin.webhook" (list "orders" "/orders") | nindent 4 }}
     failurePolicy: Fail

@@ -12,7 +12,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [bobbin.dev], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [sparkapplications]}
+      - {apiGroups: [bobbin.dev], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [scheduledsparkapplications, sparkapplications, sparkconnects]}
   matchConditions:
     - {name: changes-spec, expression: "oldObject == null || object.?spec != oldObject.?spec"}
   validations:

@@ -1,4 +1,5 @@
 {{- $name := include "bobbin.name" . }}
+{{- $gateway := include "bobbin.gateway" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -53,6 +54,14 @@ spec:
             {{- with .Values.spark.historyServer }}
             - {{ printf "--history-server=%s" . | quote }}
             {{- end }}
+            {{- if $gateway }}
+            {{- $url := printf "http://%s.%s.svc:8090" $gateway (include "bobbin.namespace" .) }}
+            - --gateway={{ $url }}
+            - --gateway-token=/var/run/bobbin/token
+            {{- if .Values.historyServer.enabled }}
+            - --events-url={{ $url }}/events
+            {{- end }}
+            {{- end }}
             {{- if include "bobbin.servesApi" . }}
             - --tls-secret={{ include "bobbin.namespace" . }}/{{ $name }}-tls
             - "--tls-listen=[::]:8443"
@@ -102,6 +111,15 @@ spec:
             timeoutSeconds: 3
           resources: {{- toYaml .Values.operator.resources | nindent 12 }}
           securityContext: {{- include "bobbin.confined" list | nindent 12 }}
+          {{- if $gateway }}
+          volumeMounts:
+            - {name: gateway-token, mountPath: /var/run/bobbin, readOnly: true}
+      volumes:
+        - name: gateway-token
+          projected:
+            sources:
+              - serviceAccountToken: {audience: gateway.bobbin.dev, path: token}
+          {{- end }}
 ---
 apiVersion: v1
 kind: Service

@@ -45,11 +45,15 @@ rules:
     resources: [pods/status]
     verbs: [patch]
   - apiGroups: [bobbin.dev]
-    resources: [nodepartitions, queues, sparkapplications]
+    resources: [nodepartitions, queues, scheduledsparkapplications, sparkapplications, sparkconnects]
     verbs: [list, watch]
   - apiGroups: [bobbin.dev]
-    resources: [nodepartitions/status, queues/status, sparkapplications/status]
+    resources: [nodepartitions/status, queues/status, scheduledsparkapplications/status, sparkapplications/status, sparkconnects/status]
     verbs: [patch]
+  # To be sure of one before its job is created.
+  - apiGroups: [bobbin.dev]
+    resources: [scheduledsparkapplications, sparkconnects]
+    verbs: [get]
   # For the overhead and the priority of the classes that a job names.
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
@@ -85,7 +89,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, pods]
     verbs: [create, delete]
-  # For a job's shuffle secret and credentials. Not delete, whose reply can hold the Secret.
+  # For a job's shuffle secret and credentials, and a Spark Connect server's token. Not delete, whose reply can hold the Secret.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
@@ -109,9 +113,10 @@ rules:
     resources: [pods/log]
     verbs: [get]
   # To be sure that a job has gone before its pods are deleted, and to take a kill off one that is run again.
+  # Schedules and Spark Connect servers have theirs created.
   - apiGroups: [bobbin.dev]
     resources: [sparkapplications]
-    verbs: [get, patch]
+    verbs: [create, get, patch]
 ---
 # What a Spark driver may do in its own namespace.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -144,7 +149,7 @@ rules:
     verbs: [create, list, deletecollection]
 {{- range $role, $verbs := dict "view" (list "get" "list" "watch") "edit" (list "create" "update" "patch" "delete" "deletecollection") }}
 ---
-# Whoever may {{ $role }} a namespace's pods may {{ $role }} its SparkApplications.
+# Whoever may {{ $role }} a namespace's pods may {{ $role }} its SparkApplications, and what owns them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -154,7 +159,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [bobbin.dev]
-    resources: [sparkapplications]
+    resources: [scheduledsparkapplications, sparkapplications, sparkconnects]
     verbs: {{ toJson $verbs }}
   {{- if eq $role "view" }}
   # Airflow reads the state here.

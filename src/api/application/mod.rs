@@ -7,7 +7,7 @@ mod newer_fields;
 mod options;
 mod parse;
 mod role;
-mod schema;
+pub(super) mod schema;
 mod status;
 
 use std::collections::BTreeMap;
@@ -20,8 +20,9 @@ pub use newer_fields::restore_newer_fields;
 pub use options::{Monitoring, Restart, RestartPolicy, UiOptions};
 pub use role::{DriverSpec, ExecutorSpec, Gpu, RoleSpec};
 pub use status::{
-    ApplicationState, DriverInfo, ExecutorCounts, ExecutorLoss, LossCause, PreemptedTotals,
-    PreviousAttempt, RoleStatus, ShuffleStatus, SparkApplicationStatus, State, WAITING,
+    ApplicationState, DriverInfo, ExecutorCounts, ExecutorLoss, ExecutorPoint, LossCause,
+    PreemptedTotals, PreviousAttempt, RoleStatus, RoleUsage, ShuffleStatus, SparkApplicationStatus,
+    State, Usage, WAITING,
 };
 
 /// The job: what to run, how large, and in which queue. An edit stops it and runs it again, unless

@@ -36,10 +36,17 @@ pub struct SparkApplicationStatus {
     pub executor: Option<RoleStatus>,
     /// How many executors there are now.
     pub executors: Option<ExecutorCounts>,
+    /// How many there have been in this attempt: at most 40 points, the oldest first. Each holds until
+    /// the next, and has the most of its stretch.
+    pub executor_history: Vec<ExecutorPoint>,
+    /// Once the driver has ended: what its pods used of their charge, and the sizes that would have done.
+    pub usage: Option<Usage>,
     /// How shuffle output is kept, and why.
     pub shuffle: Option<ShuffleStatus>,
     /// When the driver pod was created, or the job was last refused.
     pub last_submission_attempt_time: Option<Time>,
+    /// When this attempt's driver was first seen to run.
+    pub start_time: Option<Time>,
     /// When the job ended or, while it is FAILING, its last attempt.
     pub termination_time: Option<Time>,
     /// When this attempt became due, if that is not when the job was created.
@@ -87,6 +94,17 @@ impl SparkApplicationStatus {
 
     pub fn has_ended(&self) -> bool {
         self.state().is_some_and(State::has_ended)
+    }
+
+    /// Between two attempts, a job has both an error and something that it waits for.
+    pub fn reason_and_message(&self) -> (Option<String>, Option<String>) {
+        let mut conditions = self.conditions.iter().filter(|_| !self.has_ended());
+        let waiting = conditions.find(|c| c.type_ == WAITING && c.status == "True");
+        let mut sentences = Vec::from_iter(waiting.map(|c| c.message.as_str()));
+        sentences.extend(self.error_message());
+        sentences.dedup();
+        let reason = waiting.map(|c| c.reason.clone()).or(self.reason.clone());
+        (reason, (!sentences.is_empty()).then(|| sentences.join(" ")))
     }
 }
 
@@ -215,6 +233,9 @@ pub struct RoleStatus {
     /// The charge less the request. The pod gets it as more overhead.
     #[serde(rename = "slackMiB")]
     pub slack_mib: i64,
+    /// The minimum allocation, which the charge is a multiple of.
+    #[serde(rename = "stepMiB")]
+    pub step_mib: Option<i64>,
     /// The largest heap that would be charged one minimum allocation less, if there is one.
     #[serde(rename = "slotSavingHeapMiB")]
     pub slot_saving_heap_mib: Option<i64>,
@@ -228,6 +249,57 @@ pub struct ExecutorCounts {
     pub pending: i32,
     /// Executors that run.
     pub running: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExecutorPoint {
+    /// From when.
+    pub time: Time,
+    /// Executors that waited for a node, or were starting.
+    pub pending: i32,
+    /// Executors that ran.
+    pub running: i32,
+}
+
+#[apply(crd_object)]
+pub struct Usage {
+    /// What the driver used.
+    pub driver: Option<RoleUsage>,
+    /// What any one executor used at most. Absent if no task ran for long enough to be sampled.
+    pub executor: Option<RoleUsage>,
+}
+
+#[apply(crd_object)]
+pub struct RoleUsage {
+    /// The most pods that ran at once.
+    pub pods: i64,
+    /// What each was charged.
+    #[serde(rename = "chargedMiB")]
+    pub charged_mib: i64,
+    /// The most resident memory of one pod's JVM and its Python or R processes.
+    #[serde(rename = "peakMemoryMiB")]
+    pub peak_memory_mib: i64,
+    /// The most heap in use, with garbage that had yet to be collected.
+    #[serde(rename = "peakHeapMiB")]
+    pub peak_heap_mib: i64,
+    /// Spark's cores for each pod.
+    pub cores: i64,
+    /// The most of them that one executor's tasks took at once.
+    pub peak_busy_cores: Option<i64>,
+    /// The CPU that a pod used on average. For an executor, that of its tasks' threads in the JVM.
+    pub average_millicores: i64,
+    /// A heap that would have done, if the job completed and one would be charged less.
+    #[serde(rename = "suggestedHeapMiB")]
+    pub suggested_heap_mib: Option<i64>,
+    /// The overhead to set with it: half as much again as was resident beyond the heap.
+    #[serde(rename = "suggestedOverheadMiB")]
+    pub suggested_overhead_mib: Option<i64>,
+    /// The cores that would have done, if fewer would.
+    pub suggested_cores: Option<i64>,
+    /// How many minimum allocations the suggested heap saves, over all the pods.
+    pub slots_saved: Option<i64>,
+    /// The same in words.
+    pub message: String,
 }
 
 #[apply(crd_object)]

@@ -9,7 +9,8 @@ const HEAD: &str = "\
 <!-- Generated from the Rust types by `UPDATE_CRDS=1 cargo test --lib crds`. Do not edit. -->
 # Field reference
 
-The fields of [Queue](#queue), [NodePartition](#nodepartition) and [SparkApplication](#sparkapplication), as `kubectl explain` gives them.
+The fields of [Queue](#queue), [NodePartition](#nodepartition), [SparkApplication](#sparkapplication),
+[ScheduledSparkApplication](#scheduledsparkapplication) and [SparkConnect](#sparkconnect), as `kubectl explain` gives them.
 In a field's name, `[]` stands for each item of a list and `*` for each key of a map. *Resources* are a map such as
 `{memory: 4Gi, cpu: 2}`.
 ";
@@ -28,7 +29,7 @@ const FAMILIAR: [(&str, &str); 4] = [
 type Fields = Map<String, Value>;
 
 pub fn page(crds: &[Value]) -> String {
-    let mut page = HEAD.to_owned();
+    let (mut page, mut shown) = (HEAD.to_owned(), Vec::new());
     for crd in crds {
         let (spec, names) = (&crd["spec"], &crd["spec"]["names"]);
         let (kind, version) = (text(&names["kind"]), &spec["versions"][0]);
@@ -49,7 +50,7 @@ pub fn page(crds: &[Value]) -> String {
             kind,
             page: &mut page,
             due: VecDeque::new(),
-            shown: Vec::new(),
+            shown: &mut shown,
         };
         for part in ["spec", "status"] {
             tables.write(part, &schema["properties"][part]);
@@ -59,16 +60,16 @@ pub fn page(crds: &[Value]) -> String {
 }
 
 /// The tables of one kind.
-struct Tables<'a> {
+struct Tables<'a, 'b> {
     kind: &'a str,
-    page: &'a mut String,
+    page: &'b mut String,
     /// The objects whose tables are yet to come, by path.
     due: VecDeque<(String, &'a Value)>,
-    /// The objects whose fields have rows, by path.
-    shown: Vec<(String, &'a Fields)>,
+    /// The objects whose fields have rows, by kind and path.
+    shown: &'b mut Vec<(&'a str, String, &'a Fields)>,
 }
 
-impl<'a> Tables<'a> {
+impl<'a> Tables<'a, '_> {
     /// The table of an object, and then those of the large objects in it.
     fn write(&mut self, path: &str, object: &'a Value) {
         self.due.push_back((path.to_owned(), object));
@@ -95,12 +96,18 @@ impl<'a> Tables<'a> {
             let differs = |(name, field): &(&String, &Value)| other.get(*name) != Some(field);
             fields.iter().filter(differs).collect()
         };
-        let like = (self.shown.iter()).find(|(_, other)| own(other).len() * 2 < fields.len());
+        let like = (self.shown.iter()).find(|(.., other)| own(other).len() * 2 < fields.len());
         let (likeness, own) = match like {
-            Some((path, other)) => (likeness(path, other, fields), own(other)),
+            Some((kind, path, other)) if *kind == self.kind => {
+                (likeness(&format!("`{path}`"), other, fields), own(other))
+            }
+            Some((kind, path, other)) => (
+                likeness(&format!("a {kind}'s `{path}`"), other, fields),
+                own(other),
+            ),
             None => (String::new(), fields.iter().collect()),
         };
-        self.shown.push((path.to_owned(), fields));
+        self.shown.push((self.kind, path.to_owned(), fields));
         let required = object["required"]
             .as_array()
             .filter(|_| path.starts_with("spec"));
@@ -131,7 +138,7 @@ impl<'a> Tables<'a> {
 fn likeness(path: &str, other: &Fields, fields: &Fields) -> String {
     let lacks = other.keys().filter(|name| !fields.contains_key(*name));
     let lacks: Vec<String> = lacks.map(|name| format!("`{name}`")).collect();
-    let mut words = format!(" It has the fields of `{path}`");
+    let mut words = format!(" It has the fields of {path}");
     if !lacks.is_empty() {
         words = format!("{words}, without {}", lacks.join(", "));
     }

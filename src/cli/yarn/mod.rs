@@ -90,7 +90,7 @@ async fn act(line: Line) -> anyhow::Result<()> {
             let cluster: Cluster = remote.get("cluster", &()).await?;
             Ok(output::print(&reports::queue(&cluster.queues, &status)?)?)
         }
-        Command::Logs { id } => print_logs(&Target::find(remote, &id).await?).await,
+        Command::Logs { id } => print_logs(remote, &Target::find(remote, &id).await?).await,
     }
 }
 
@@ -176,14 +176,17 @@ async fn kill(remote: &Remote, id: &str) -> anyhow::Result<()> {
     ended.with_context(|| format!("{id} is being killed, but has yet to end"))?
 }
 
-async fn print_logs(target: &Target) -> anyhow::Result<()> {
-    let pods = logs::pods_of(target).await?;
+async fn print_logs(remote: &Remote, target: &Target) -> anyhow::Result<()> {
     let mut printed = false;
-    for pod in &pods {
-        match logs::whole(target, pod).await {
-            Ok(log) => {
-                let log = crate::spark::agent::unmarked(&log);
-                let (header, footer) = reports::around_log(pod, log.len());
+    for source in logs::sources(remote, target).await? {
+        let mut log = Vec::new();
+        let keep = |line: &[u8]| {
+            log.extend_from_slice(line);
+            Ok(true)
+        };
+        match source.copy(remote, None, false, keep).await {
+            Ok(_) => {
+                let (header, footer) = reports::around_log(&source.log, log.len());
                 output::print(&header)?;
                 for line in log.split_inclusive(|&byte| byte == b'\n') {
                     print_log(line)?;
@@ -195,7 +198,7 @@ async fn print_logs(target: &Target) -> anyhow::Result<()> {
         }
     }
     if !printed {
-        bail!("{target} has no pod with a log; a log goes with its pod");
+        bail!("{target} has no log that can be read");
     }
     Ok(())
 }

@@ -4,11 +4,10 @@ use std::fmt::Write;
 
 use anyhow::bail;
 use itertools::Itertools;
-use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
 
 use crate::engine::{DEFAULT_PARTITION, QueueReport, last_name};
 use crate::table::printable;
+use crate::view::logs::Log;
 use crate::view::overview::{Application, yarn_labels};
 use crate::yarn::{label, percent};
 
@@ -143,10 +142,8 @@ pub fn queue(all: &[QueueReport], name: &str) -> anyhow::Result<String> {
 }
 
 /// What comes before and after a log of `length` bytes. Kubernetes keeps both streams in one.
-pub fn around_log(pod: &Pod, length: usize) -> (String, String) {
-    let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref());
-    let (name, node) = (pod.name_any(), node.unwrap_or(UNKNOWN));
-    let title = format!("Container: {name} on {node}");
+pub fn around_log(Log { pod, node, .. }: &Log, length: usize) -> (String, String) {
+    let title = format!("Container: {pod} on {node}");
     let (rule, end) = ("=".repeat(title.len()), "End of LogType:stdout");
     (
         format!(

@@ -2,15 +2,28 @@
 
 use crate::spark::credentials::redact;
 
-/// Log text is always the end of a message, and follows these words, an exit code and a colon.
+/// Log text follows these words, an exit code and a colon, and runs to the end of the message.
 pub const EXITED: &str = " exited with code ";
+/// Or else it follows these, and runs to the message's last line.
+pub const CAUSE: &str = "Cause: ";
 
 /// A message of a job's status, for someone who may not read its pods' logs. That is an
 /// `errorMessage`, or the message of `previousAttempt` or of one of the `executorLosses`.
 pub fn without_log_text(message: &str) -> String {
-    match log_start(message) {
-        Some(at) => redact(&format!("{}.", &message[..at])),
-        None => redact(message),
+    let (start, cause) = (log_start(message), message.find(CAUSE));
+    match (
+        start,
+        cause.filter(|&cause| start.is_none_or(|start| cause < start)),
+    ) {
+        (_, Some(at)) => {
+            let exit = message
+                .rsplit_once('\n')
+                .map(|(_, last)| last)
+                .filter(|last| last.contains(EXITED));
+            redact(&format!("{}{}", &message[..at], exit.unwrap_or_default()))
+        }
+        (Some(at), None) => redact(&format!("{}.", &message[..at])),
+        (None, None) => redact(message),
     }
 }
 
@@ -23,7 +36,7 @@ pub fn log_start(message: &str) -> Option<usize> {
     })
 }
 
-/// The uncaught exception: Python's last, or else that of the JVM's main thread and its root.
+/// The uncaught exception: Python's last, or else the root of that of the JVM's main thread, and then that one.
 pub fn exception(log: &str) -> Option<String> {
     if let Some((_, traceback)) = log.rsplit_once("Traceback (most recent call last):") {
         let error = (traceback.lines()).find(|line| line.starts_with(char::is_alphabetic))?;
@@ -36,8 +49,29 @@ pub fn exception(log: &str) -> Option<String> {
     let mut lines = trace.lines();
     let error = lines.next()?;
     let trace = lines.take_while(|line| !is_logged(line));
-    let root = trace.filter(|line| line.starts_with("Caused by: ")).last();
-    Some(root.map_or_else(|| error.to_owned(), |root| format!("{error}\n{root}")))
+    let root = trace
+        .filter_map(|line| line.strip_prefix("Caused by: "))
+        .last();
+    Some(root.map_or_else(
+        || error.to_owned(),
+        |root| format!("{root}\nIt led to {error}"),
+    ))
+}
+
+/// The id of the executor on which a task failed with `cause`, by the driver's log.
+pub fn executor_with<'a>(cause: &str, log: &'a str) -> Option<&'a str> {
+    let root = cause.lines().next()?;
+    let losses = regex::regex!(r"Lost task [0-9.]+ in stage [^\n]*? executor ([0-9]{1,9})\): ")
+        .captures_iter(log);
+    let has_cause = |loss: &regex::Captures<'_>| {
+        let mut lines = log[loss.get_match().end()..].lines();
+        (lines
+            .next()
+            .into_iter()
+            .chain(lines.take_while(|line| !is_logged(line))))
+        .any(|line| line.contains(root))
+    };
+    Some(losses.filter(has_cause).last()?.get(1)?.as_str())
 }
 
 /// The uncaught exception, or else the last lines of the log.
@@ -83,7 +117,7 @@ mod tests {
             (
                 "Exception in thread \"main\" a.B: aborted\n\tat A.b\nCaused by: c.D: middle\n\tat C.d\n\
                  Caused by: e.F: disk full\n\t... 3 more\n",
-                "a.B: aborted\nCaused by: e.F: disk full",
+                "e.F: disk full\nIt led to a.B: aborted",
             ),
         ] {
             let log = format!("{log}{SHUTDOWN}");
@@ -106,6 +140,44 @@ mod tests {
             let message = format!("{start}{log}");
             assert_eq!(without_log_text(&message), format!("{start}."));
         }
+    }
+
+    #[test]
+    fn a_cause_that_leads_a_message_is_cut_whatever_it_says() {
+        let exit = "The driver exited with code 1.";
+        for cause in [
+            "a.B: row 7",
+            "sh exited with code 2: row 7\nCause: row 8 exited with code 3.",
+        ] {
+            let message = format!("Attempt 1 failed. Cause: {cause}\n{exit}");
+            assert_eq!(
+                without_log_text(&message),
+                format!("Attempt 1 failed. {exit}")
+            );
+        }
+        assert_eq!(
+            without_log_text("The driver exited with code 1: Cause: a\nb exited with code 2."),
+            exit
+        );
+    }
+
+    #[test]
+    fn a_cause_is_an_executors_only_if_one_of_its_tasks_failed_with_it() {
+        let lost = |executor, error| {
+            format!(
+                "26/01/05 WARN TaskSetManager: Lost task 0.3 in stage 1.0 (TID 3) (10.0.0.1 executor {executor}): {error}\n"
+            )
+        };
+        let log = lost(2, "a.Wrapper\n  File a.py\nValueError: twelve")
+            + &lost(5, "b.Timeout")
+            + SHUTDOWN
+            + "KeyError: x\n";
+        assert_eq!(executor_with("ValueError: twelve", &log), Some("2"));
+        assert_eq!(
+            executor_with("b.Timeout\nIt led to c.Aborted", &log),
+            Some("5")
+        );
+        assert_eq!(executor_with("KeyError: x", &log), None);
     }
 
     #[test]

@@ -27,6 +27,7 @@ mod stored;
 mod submit;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -51,6 +52,7 @@ use index::Index;
 pub use logs::without_log_text;
 pub use policy::spec_hash;
 use record::StoredPod;
+pub use requests::{already_exists, unchanged, unless_gone};
 use step::Context;
 pub use stored::{Application, StoredApplication};
 

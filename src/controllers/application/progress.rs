@@ -6,8 +6,8 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
-use super::logs;
 use super::record::{Failure, PodRecord, Stage};
+use super::{logs, timeline};
 use crate::api::application::{
     ApplicationState, ExecutorCounts, ExecutorLoss, SparkApplicationStatus as Status, State,
     WAITING,
@@ -111,6 +111,19 @@ impl Progress {
         Self::failed(ReasonCode::ExecutorsFailed, message)
     }
 
+    /// Puts the cause that a failure's message quotes from a log before the rest.
+    pub fn cause_first(mut self) -> Self {
+        if let Self::Failed(failure) = &mut self
+            && let Some(at) = logs::log_start(&failure.why.message)
+        {
+            let (exit, cause) = failure.why.message.split_at(at);
+            // Together these stay below `LONGEST_MESSAGE`, which would cut the last line off.
+            let (cause, exit) = (truncate_to(cause[1..].trim(), 650), truncate_to(exit, 300));
+            failure.why.message = format!("{}{cause}\n{}.", logs::CAUSE, exit.replace('\n', " "));
+        }
+        self
+    }
+
     /// Counts the executors, and takes the commonest reason of those that wait.
     fn running<'a>(executors: impl Iterator<Item = &'a Arc<PodRecord>>) -> Self {
         let mut counts = ExecutorCounts::default();
@@ -138,10 +151,16 @@ impl Progress {
             Self::Running(why, counts) => {
                 set_state(status, State::Running, why, now);
                 status.executors = Some(counts);
+                status.start_time.get_or_insert(Time(now));
             }
             Self::Completed => set_state(status, State::Completed, None, now),
             Self::Failed(failure) => set_state(status, State::Failed, Some(failure.why), now),
         }
+        timeline::record(
+            &mut status.executor_history,
+            status.executors.unwrap_or_default(),
+            now,
+        );
     }
 }
 

@@ -111,6 +111,15 @@ impl Step {
             }
         }
 
+        if let Some(pod) = &driver
+            && let Some(measured) = &pod.measured
+        {
+            status.usage = Some(measured.beside(
+                status.driver.as_ref(),
+                status.executor.as_ref(),
+                pod.stage.failure().is_none(),
+            ));
+        }
         let crashed = self.crashed.as_deref().filter(|pod| pod.id == app.job.id());
         let mut progress = Progress::of(driver.as_deref(), self.pods_of(app, Role::Executor))
             .with_executor_crash(crashed, &status.executor_losses);
@@ -124,8 +133,8 @@ impl Step {
             }
             Progress::Failed(failure) => {
                 if let Some(tail) = &failure.log {
-                    let cause = self.driver_failure(&named.pod_name, tail).await;
-                    failure.why.message.push_str(&cause_suffix(&cause));
+                    let message = &failure.why.message;
+                    failure.why.message = self.with_cause(message, &named.pod_name, tail).await;
                 }
             }
             Progress::Running(..) if status.state() != Some(State::Running) => {
@@ -140,7 +149,7 @@ impl Step {
             progress = shuffle_disk::judge(progress, shuffle, self.disk_use.as_ref(), limit);
         }
 
-        let status = lifecycle::after(app, status, progress, now);
+        let status = lifecycle::after(app, status, progress.cause_first(), now);
         let runs = status.state() == Some(State::Running);
         self.report(app, status).await?;
         if runs {
@@ -189,13 +198,21 @@ impl Step {
         Ok(live.map(Arc::new))
     }
 
-    /// `tail` is the container's termination message, which is empty unless the job arranges for one.
-    async fn driver_failure(&self, driver: &str, tail: &str) -> String {
+    /// Completes the message of a driver's exit. `tail` is the container's termination message, which is
+    /// empty unless the job arranges for one.
+    async fn with_cause(&self, exit: &str, driver: &str, tail: &str) -> String {
         if let Some(exception) = logs::exception(tail) {
-            return exception;
+            return format!("{exit}{}", cause_suffix(&exception));
         }
         let log = self.log_tail(driver, Role::Driver).await;
-        logs::root_cause(if log.is_empty() { tail } else { &log })
+        let cause = logs::root_cause(if log.is_empty() { tail } else { &log });
+        let origin = logs::executor_with(&cause, &log)
+            .map(|id| format!("It began in a task on executor {id}. "));
+        format!(
+            "{}{exit}{}",
+            origin.unwrap_or_default(),
+            cause_suffix(&cause)
+        )
     }
 
     /// The kubelet could copy a log to its pod's status, but there it is unredacted, and readable by

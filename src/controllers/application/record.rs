@@ -16,6 +16,7 @@ use crate::api::labels;
 use crate::api::pod::{overrides, slim_metadata};
 use crate::engine::{Overrides, ReasonCode, StatusReason};
 use crate::spark::pod::GATE;
+use crate::spark::usage::{self, Measured};
 use crate::spark::{APPLICATION, Role};
 
 /// A SparkApplication's namespace and name.
@@ -77,6 +78,8 @@ pub struct PodRecord {
     pub overrides: Option<Box<Overrides>>,
     /// Present on an executor that was lost.
     pub loss: Option<Box<ExecutorLoss>>,
+    /// Present on a driver that has ended, and has said what the job used.
+    pub measured: Option<Box<Measured>>,
 }
 
 impl PodRecord {
@@ -152,7 +155,13 @@ impl StoredPod {
         let failure = stage.failure();
         let loss = (!is_driver).then(|| self.loss(failure)).flatten();
         let start_by = (self.metadata.annotations.as_ref()).and_then(|a| a.get(labels::START_BY));
+        let said = self
+            .spark_exit(Role::Driver)
+            .and_then(|exit| exit.message.as_deref());
         let record = PodRecord {
+            measured: said
+                .and_then(|message| usage::split(message).0)
+                .map(Box::new),
             force_delete_at: self.force_delete_at(role),
             disrupted: self.was_disrupted(failure),
             evicted: evicted.and_then(reason_of).map(Box::new),
@@ -276,7 +285,7 @@ impl StoredPod {
                  Raise spec.{role}.memoryOverhead."
             )
         } else if let Some(exit) = spark {
-            log = Some(text(&exit.message));
+            log = Some(usage::split(&text(&exit.message)).1);
             format!("The {role}{EXITED}{}", exit.exit_code)
         } else if let Some((ContainerStatus { name, .. }, exit)) = failed_init {
             let (code, words) = (exit.exit_code, logs::last_lines(&text(&exit.message)));

@@ -14,7 +14,7 @@ use super::state::{Message, State};
 use crate::api::pod::PodFacts;
 use crate::api::terms::{Job, Terms};
 use crate::engine::{
-    AppSpec, DEFAULT_QUEUE, Demand, Engine, Outline, OutlineVersion, ROOT, ReasonCode,
+    AppSpec, DEFAULT_QUEUE, Demand, Engine, Outline, OutlineVersion, QueueReport, ROOT, ReasonCode,
     StatusReason, lineage,
 };
 use crate::view::declared::Declared;
@@ -196,6 +196,13 @@ impl Handle {
     ) -> Result<T, StatusReason> {
         let answer = self.send(|state| state.is_synced().then(|| query(state)));
         answer.await.ok().flatten().ok_or_else(starting)
+    }
+
+    /// `None` while the watches are behind.
+    pub async fn queue_reports(&self) -> Option<Vec<QueueReport>> {
+        self.ask_if_synced(|state| state.engine.queue_reports())
+            .await
+            .ok()
     }
 
     /// The live driver with this UID. `None` too if the watch has yet to show it, or is behind.

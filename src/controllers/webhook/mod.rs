@@ -1,12 +1,13 @@
 //! The admission webhook: it says whose a job is, and refuses what could never run.
 //!
-//! Each request becomes a `Review`, and goes to `application`, `pod` or `workload`. They stamp the
+//! Each request becomes a `Review`, and goes to `application`, `owner`, `pod` or `workload`. They stamp the
 //! object with its user and groups, and check it against `rbac` and the queues. `pinning` keeps a pod
 //! to its partition's nodes, and `admin` checks a kill, a move or a new priority. Rules that need no
 //! lookup, such as that a pod's stamp never changes, are in the chart's admission policies.
 
 mod admin;
 mod application;
+mod owner;
 mod pinning;
 mod pod;
 mod rbac;
@@ -134,10 +135,12 @@ async fn answer(
     };
     let verdict = match (phase, kind) {
         (Phase::Mutate, "SparkApplication") => review.stamp_application(),
+        (Phase::Mutate, owner::SCHEDULE | owner::SERVER) => review.stamp_owner(),
         (Phase::Mutate, "Pod") => review.admit_pod().await,
         (Phase::Mutate, _) => review.admit_workload().await,
         (Phase::Admin, _) => review.validate_admin_annotations().await,
         (Phase::Validate, "SparkApplication") => review.validate_application().await,
+        (Phase::Validate, owner::SCHEDULE | owner::SERVER) => review.validate_owner().await,
         (Phase::Validate, _) => review.validate_declaration(kind),
     };
     if let Err(denial) = verdict {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::findings::{check_settings, check_sum};
 use super::shown;
 use crate::model::{
-    Amounts, PartitionId, QueueId, ROOT_ID, ReasonCode, Resources, StatusReason, UNBOUNDED,
+    Amounts, DEFAULT_ID, DEFAULT_PARTITION, PartitionId, QueueId, ROOT_ID, Reason, ReasonCode,
+    Resources, StatusReason, UNBOUNDED,
 };
 use crate::placement::Partition;
 use crate::queues::Origin;
@@ -275,7 +276,11 @@ pub fn partition_reports(cluster: &Cluster) -> Vec<PartitionReport> {
             );
             find(ReasonCode::OverlappingSelectors, message);
         }
-        if partition.nodes == 0 && !nodes.is_elastic(id) {
+        // Where every node has a label, the default partition is meant to be empty.
+        if partition.nodes == 0
+            && !nodes.is_elastic(id)
+            && (id != DEFAULT_ID || is_default_awaited(cluster))
+        {
             let message = format!(
                 "No node counts towards it; {unusable_nodes} are not ready, cordoned or tainted. \
                  Check spec.nodeSelector and spec.tolerations."
@@ -295,6 +300,11 @@ pub fn partition_reports(cluster: &Cluster) -> Vec<PartitionReport> {
         }
     };
     live_partitions(cluster).map(report).collect()
+}
+
+fn is_default_awaited(cluster: &Cluster) -> bool {
+    let mut refused = (cluster.asks.values()).filter_map(|ask| ask.route.as_ref()?.as_ref().err());
+    refused.any(|reason| matches!(&**reason, Reason::Partition { partition, .. } if **partition == *DEFAULT_PARTITION) && reason.is_for_lack_of_nodes())
 }
 
 fn live_partitions(cluster: &Cluster) -> impl Iterator<Item = PartitionId> {

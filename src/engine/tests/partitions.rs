@@ -292,3 +292,17 @@ fn use_is_held_against_the_user_limit_by_shares_of_the_whole_cluster() {
     site.nodes("other", 1, 1000 * GIB, 1).run();
     assert_eq!(site.holds(&job), 15 * GIB);
 }
+
+#[test]
+fn an_empty_default_partition_is_a_warning_only_while_something_waits_for_it() {
+    let mut site = labelled("partitions: {spark: {}}");
+    let warns = |site: &mut Site| {
+        site.run();
+        let reports = site.engine.partition_reports();
+        let default = reports.iter().find(|one| &*one.name == "default");
+        !default.unwrap().findings.is_empty()
+    };
+    assert!(!warns(&mut site));
+    site.spark("tab", "tab", 896);
+    assert!(warns(&mut site));
+}

@@ -21,9 +21,10 @@ use axum::routing::get;
 use axum::serve::IncomingStream;
 use axum::{Json, Router};
 use kube::Client;
+use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::sync::watch;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::api::field;
 use rotation::Rotator;
@@ -111,6 +112,15 @@ pub fn listen(address: SocketAddr, flag: &'static str) -> Result<TcpListener, Er
     let listener = TcpListener::bind(&choices[..]).map_err(|e| Error::Listen(address, flag, e))?;
     listener.set_nonblocking(true)?;
     Ok(listener)
+}
+
+/// For a process that has a connection for each of many pods.
+pub fn raise_file_limit() {
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, files) {
+        warn!(%error, "cannot raise the limit on open files");
+    }
 }
 
 pub async fn serve_plain(listener: TcpListener, routes: Router) -> Result<(), Error> {

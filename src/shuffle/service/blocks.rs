@@ -115,6 +115,7 @@ impl<'a> Application<'a> {
                     local_dirs,
                     sub_dirs,
                     name: format!("{}/{id}", self.key).into(),
+                    last: None,
                 })
             }
             _ => Err(Refusal::BadRegistration),
@@ -136,6 +137,8 @@ pub struct Executor<'a> {
     sub_dirs: usize,
     /// Among all applications' executors.
     name: Arc<str>,
+    /// The next block is often in it too, and `open_files` may be full.
+    last: Option<(MapOutput, Arc<Opened>)>,
 }
 
 fn file_name(output: MapOutput, extension: &str) -> String {
@@ -209,12 +212,18 @@ impl Executor<'_> {
     /// The file that holds a block, and where in it.
     pub fn block(&mut self, block: Block) -> Result<(Arc<Opened>, Range<u64>)> {
         let opened = match block {
+            Block::Shuffle(output, ..)
+                if let Some((_, last)) = self.last.as_ref().filter(|(of, _)| *of == output) =>
+            {
+                Arc::clone(last)
+            }
             Block::Shuffle(output, ..) => {
                 let (files, key) = (
                     self.application.open_files,
                     (Arc::clone(&self.name), output),
                 );
-                files.get_or_open(key, || self.open_output(output))?
+                let opened = files.get_or_open(key, || self.open_output(output))?;
+                Arc::clone(&self.last.insert((output, opened)).1)
             }
             Block::Rdd(rdd, partition) => {
                 let (data, length) = self.open(&format!("rdd_{rdd}_{partition}"))?;

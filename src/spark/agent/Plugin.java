@@ -5,6 +5,7 @@ import java.io.UncheckedIOException;
 import java.util.Collections;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.TimeoutException;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.plugin.DriverPlugin;
@@ -19,7 +20,9 @@ import org.apache.spark.scheduler.cluster.k8s.ExecutorPodsSnapshot;
 public final class Plugin implements SparkPlugin, DriverPlugin {
   private static final String PLUGINS = "spark.plugins.defaultList";
 
+  private SparkContext context;
   private Allocation allocation;
+  private Events events;
 
   @Override
   public DriverPlugin driverPlugin() {
@@ -33,14 +36,22 @@ public final class Plugin implements SparkPlugin, DriverPlugin {
 
   @Override
   public Map<String, String> init(SparkContext context, PluginContext unused) {
+    this.context = context;
     SparkConf conf = context.conf();
     // Executors take their settings from these, and don't have this class.
     conf.set(PLUGINS, conf.get(PLUGINS, "").replaceAll(",?" + getClass().getName(), ""));
+    if (Plan.has("idleTimeoutSeconds")) {
+      Connect.guard(context, Plan.number("idleTimeoutSeconds"));
+    }
+    if (Plan.has("eventsUrl")) {
+      events = new Events(context);
+    }
     if (context.isLocal() || conf.get("spark.kubernetes.driver.master", "").startsWith("local")) {
       return Collections.emptyMap();
     }
     Sizes.follow(conf);
     allocation = new Allocation(context);
+    Usage.start(context);
     if (!Plan.flag("allowLocalOutput")) {
       try {
         OwnDisk.guard(context.hadoopConfiguration());
@@ -70,8 +81,18 @@ public final class Plugin implements SparkPlugin, DriverPlugin {
 
   @Override
   public void shutdown() {
+    try {
+      // Spark 4 shuts plugins down before it has delivered the last events.
+      context.listenerBus().waitUntilEmpty(5000);
+    } catch (TimeoutException behind) {
+      Agent.say("Spark's listeners are behind, so its last events are not counted");
+    }
     if (allocation != null) {
       allocation.stop();
+      Usage.stop(context.conf());
+    }
+    if (events != null) {
+      events.stop();
     }
   }
 

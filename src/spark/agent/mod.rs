@@ -9,16 +9,20 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use k8s_openapi::ByteString;
+use serde_json::json;
 
+use crate::api::connect;
+use crate::api::labels::GATEWAY_AUDIENCE;
 use crate::api::terms::Terms;
 use crate::engine::{CPU, MEMORY, MIB};
-use crate::spark::Result;
 use crate::spark::job::CONF_DIR;
 use crate::spark::keys::{DYNAMIC, MAX_EXECUTORS, TRACKING_TIMEOUT};
+use crate::spark::objects::from_json;
 use crate::spark::pod::SparkPod;
 use crate::spark::properties::conf::{Conf, Layer, Setting, list, properties_text};
 use crate::spark::sizing::Size;
 use crate::spark::steps::shuffle;
+use crate::spark::{Options, Result};
 
 /// Lets a job write output to its pods' own disks, where it is lost with them.
 pub const ALLOW_LOCAL_OUTPUT: &str = "spark.bobbin.allowLocalOutput";
@@ -33,6 +37,9 @@ const JAVA_OPTIONS: &str = "spark.driver.extraJavaOptions";
 /// Used in place of `spark.plugins`, which a job's code is more likely to overwrite.
 const PLUGINS: &str = "spark.plugins.defaultList";
 const PLUGIN: &str = "dev.bobbin.agent.Plugin";
+const EVENTS_URL: &str = "eventsUrl";
+/// Where a driver has the token that it shows the gateway.
+const TOKEN_DIRECTORY: &str = "/opt/bobbin/gateway";
 /// Enough for an upload that a job leaves running, and not so long that it seems stuck.
 const DEFAULT_GRACE: Duration = Duration::from_mins(1);
 
@@ -41,7 +48,7 @@ pub(super) struct Instructions(BTreeMap<String, String>);
 
 impl Instructions {
     /// Takes note of the settings as they are before `sizing` overwrites some.
-    pub fn new(conf: &Conf, terms: &Terms) -> Result<Self> {
+    pub fn new(conf: &Conf, terms: &Terms, options: &Options) -> Result<Self> {
         let mut own = Self(BTreeMap::new());
         let is = |key: &str, layer| conf.get(key).is_some_and(|s| s.layer == layer);
         let by_default = |key| is(key, Layer::Default);
@@ -59,6 +66,14 @@ impl Instructions {
         }
         let cores = conf.get("spark.kubernetes.executor.request.cores");
         own.set("cpu.stated", &cores.is_some());
+
+        if let Some(timeout) = conf.read(connect::IDLE_TIMEOUT, Setting::seconds)? {
+            own.set("idleTimeoutSeconds", &timeout.as_secs());
+        }
+        if let Some(url) = &options.events_url {
+            own.set(EVENTS_URL, url);
+            own.set("eventsToken", &format!("{TOKEN_DIRECTORY}/token"));
+        }
 
         let is_client = conf.is_on(CLIENT_MODE)?;
         own.set("clientMode", &is_client);
@@ -100,6 +115,12 @@ impl Instructions {
         }
         self.set("ownMounts", &mounts(driver, true).join("\n"));
         self.set("sharedMounts", &mounts(driver, false).join("\n"));
+        if self.0.contains_key(EVENTS_URL) {
+            let token =
+                json!({"serviceAccountToken": {"audience": GATEWAY_AUDIENCE, "path": "token"}});
+            let volume = json!({"name": "bobbin-gateway", "projected": {"sources": [token]}});
+            driver.mount(from_json(volume), TOKEN_DIRECTORY);
+        }
 
         let mut options = format!("-javaagent:{CONF_DIR}/{JAR}");
         let scratch = driver.variable("SPARK_LOCAL_DIRS");

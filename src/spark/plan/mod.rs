@@ -115,7 +115,7 @@ pub fn plan(
     let secret_name = format!("{}.{:016x}{SECRET_SUFFIX}", job.id(), fastrand::u64(..));
     let shuffle = shuffle::choose(&executor, options, secret_name, conf)?;
     executor_loss::configure(&executor, shuffle.mode, conf)?;
-    let instructions = agent::Instructions::new(conf, terms)?;
+    let instructions = agent::Instructions::new(conf, terms, options)?;
 
     // 2. Size the pods.
     let driver_size = sizing::size(&driver, conf)?;

@@ -49,6 +49,7 @@ pub fn outline(job: &Identity, spec: &SparkApplicationSpec, terms: &Terms) -> Re
         spark_service_account_in: Vec::new(),
         spark_image: Some("spark".to_owned()),
         history_server: None,
+        events_url: None,
     };
     let plan = plan(job, spec, terms, options)?;
     let mut conf = layers::merge(&job.namespace, spec, terms, options)?;

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{command, common, hadoop};
 use crate::api::application::Language;
 use crate::api::pod::overrides;
-use crate::api::{field, labels};
+use crate::api::{connect, field, labels};
 use crate::spark::job::CONF_DIR;
 use crate::spark::keys::PULL_SECRETS;
 use crate::spark::objects::from_json;
@@ -63,6 +63,12 @@ fn ports(pod: &mut SparkPod, conf: &Conf) -> Result<()> {
         if number != 0 && declared.iter().all(|p| p.name.as_deref() != Some(name)) {
             declared.push(from_json(json!({"name": name, "containerPort": number})));
         }
+    }
+    if conf.get(connect::IDLE_TIMEOUT).is_some() {
+        let probe = json!({"tcpSocket": {"port": connect::PORT}, "periodSeconds": 2});
+        pod.container
+            .readiness_probe
+            .get_or_insert(from_json(probe));
     }
     Ok(())
 }

@@ -110,6 +110,7 @@ impl Setup {
             spark_service_account_in: Vec::new(),
             spark_image: Some("spark:4".into()),
             history_server: None,
+            events_url: None,
         }
     }
 

@@ -1,10 +1,15 @@
 //! The query strings of the routes that list, and one page of what they select.
 
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Application, is_within};
-use crate::engine::{NodeReport, UserReport};
+use crate::engine::{Amounts, CPU, MEMORY, NodeReport, UserReport};
 use crate::yarn;
+
+const MOST_HOLDERS: usize = 5;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Page<T> {
@@ -120,6 +125,32 @@ impl ApplicationFilter {
 }
 
 impl UserFilter {
+    /// By partition, then user: what the few who hold the most memory or CPU there hold, over all the selected queues.
+    pub fn holders<'a>(
+        &self,
+        all: &'a [UserReport],
+    ) -> BTreeMap<&'a str, BTreeMap<&'a str, Amounts>> {
+        let mut sums = BTreeMap::<&str, BTreeMap<&str, Amounts>>::new();
+        for user in self.select(all).items {
+            sums.entry(&user.partition)
+                .or_default()
+                .entry(&user.name)
+                .or_default()
+                .add(&user.used);
+        }
+        for users in sums.values_mut() {
+            let most = |resource| {
+                users
+                    .iter()
+                    .k_largest_by_key(MOST_HOLDERS, move |(_, held)| held.get(resource))
+                    .map(|(name, _)| *name)
+            };
+            let largest = most(MEMORY).chain(most(CPU)).collect_vec();
+            users.retain(|name, _| largest.contains(name));
+        }
+        sums
+    }
+
     pub fn select<'a>(&self, all: &'a [UserReport]) -> Page<&'a UserReport> {
         let selected = all.iter().filter(|user| {
             passes(self.queue.as_ref(), |queue| in_queue(&user.queue, queue))

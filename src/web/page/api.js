@@ -33,6 +33,15 @@
  * @typedef {{summary: string[], pod: string?, reason: string?, message: string?, checks: Check[],
  *   line: Line?, holders: Holder[], holderCount: number,
  *   remedies: {summary: string, commands: string[]}[]}} Explanation
+ * @typedef {{job: string, id: string, executor: string, created: number, uid: string, node: string}} Log
+ * @typedef {{pods: number, chargedMiB: number, peakMemoryMiB: number, peakHeapMiB: number, cores: number,
+ *   peakBusyCores?: number, averageMillicores: number, suggestedHeapMiB?: number, suggestedCores?: number,
+ *   suggestedOverheadMiB?: number, slotsSaved?: number}} RoleUsage
+ * @typedef {{executorHistory: {time: string, running: number, pending: number}[],
+ *   executorLosses: {podName: string, time: string, reason: string, claimantQueue?: string, message: string}[],
+ *   preempted: {executors: number, lostTaskSeconds: number}?, usage: Record<string, RoleUsage>?}} Job
+ * @typedef {Record<string, {time: number, used: Amounts, pending: Amounts}[]>} Trend
+ * @typedef {Record<string, Record<string, Amounts>>} Holders
  * @typedef {Record<string, string | number | null | undefined>} Query
  */
 
@@ -43,7 +52,8 @@
 
 /**
  * @typedef {{cluster: Cluster, applications: Page<Application>, users: Page<User>,
- *   nodes: Page<ClusterNode>, preemptions: Page<Preemption>, explain: Explanation}} Answers
+ *   nodes: Page<ClusterNode>, preemptions: Page<Preemption>, explain: Explanation, job: Job, logs: Log[],
+ *   ui: {origin: string, path: string}, trend: Trend, holders: Holders}} Answers
  */
 
 const TIMEOUT_MS = 15_000;
@@ -59,18 +69,26 @@ export function queryString(query) {
 
 /**
  * Fails with a message that is fit to show.
+ * @param {string} route
+ * @param {Query} query
+ */
+export async function getText(route, query) {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await fetch(`api/v1/${route}${queryString(query)}`, { signal, cache: "no-store" }).catch(() => null);
+  if (!response) throw new Error("The operator can't be reached. Has the port-forward or the proxy ended?");
+  if (response.ok) return response.text();
+  const body = await response.json().catch(() => null);
+  throw new Error(`The operator gave no data (HTTP ${response.status}): ${body?.message ?? "no reason given"}.`);
+}
+
+/**
  * @template {keyof Answers} Route
  * @param {Route} route
  * @param {Query} query
  * @returns {Promise<Answers[Route]>}
  */
 export async function get(route, query = {}) {
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await fetch(`api/v1/${route}${queryString(query)}`, { signal, cache: "no-store" }).catch(() => null);
-  if (!response) throw new Error("The operator can't be reached. Has the port-forward or the proxy ended?");
-  const body = await response.json().catch(() => null);
-  if (response.ok && body) return body;
-  throw new Error(`The operator gave no data (HTTP ${response.status}): ${body?.message ?? "no reason given"}`);
+  return JSON.parse(await getText(route, query));
 }
 
 /** @type {{cluster: Cluster, at: number} | undefined} */

@@ -7,6 +7,7 @@ import { chips, Paging, resourceSwitch, search, select } from "./controls.js";
 import { h } from "./dom.js";
 import { Explainer } from "./explanation.js";
 import { amounts, duration, number } from "./format.js";
+import { executorsOverTime, jobLinks, rightSizes } from "./job.js";
 import { applicationLink, link, params, queueLink, userLink } from "./route.js";
 import { ago, badge, empty, facts, figure, heading, nothing, subheading, table } from "./widgets.js";
 
@@ -59,7 +60,7 @@ export function applicationTable(apps) {
     ["Requested", (app) => figure(app.requested), "number"],
     ["Charged", (app) => figure(app.charged), "number"],
     ["Submitted", (app) => ago(app.submitted), "number"],
-    ["Spark UI", (app) => (app.ui ? h("code", {}, app.ui) : historyLink(app)), "name"],
+    ["Open", (app) => h("div.links", {}, jobLinks(app)), "name"],
   ]);
 }
 
@@ -96,7 +97,7 @@ function details(app) {
       ["Priority", app.priority],
       ["Kind", app.kind],
       ["Submitted", ago(app.submitted)],
-      ["Waited", app.started !== null && duration(app.started - app.submitted)],
+      ["Waited", (app.started !== null || !hasEnded(app)) && duration((app.started ?? now()) - app.submitted)],
       ["Ran for", app.started !== null && duration((app.finished ?? now()) - app.started)],
       ["Ended", app.finished !== null && ago(app.finished)],
       ["ID", app.id && h("code.long", {}, app.id)],
@@ -132,11 +133,14 @@ export function applicationView(namespace, name) {
       const back = link("See all applications", ["applications"]);
       return () => [heading(name), empty("There is no such application", "It may have been deleted. ", back)];
     }
-    if (!hasEnded(app)) explainer.follow(`${app.id} ${app.state} ${app.reason}`);
+    if (!hasEnded(app))
+      explainer.follow(`${app.id} ${app.state} ${app.reason}`, app.state !== "RUNNING" || !!app.reason);
+    const job = app.kind === "SparkApplication" && (await get("job", { namespace, name: app.name }));
     return () => [
-      heading([h("span", {}, app.name), state(app)]),
+      heading([h("span", {}, app.name), state(app)], jobLinks(app)),
       app.message && h("p.warning", { class: isFailure(app) ? "bad" : null }, app.message),
       !hasEnded(app) && explainer.draw(true, app.reason, app.sizes),
+      job && [executorsOverTime(app, job), rightSizes(job)],
       details(app),
     ];
   };

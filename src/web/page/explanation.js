@@ -44,6 +44,8 @@ export class Explainer {
   /** @type {{explanation?: Explanation, error?: string, at: Date, standing: string} | undefined} */
   #answer;
   #isAsking = false;
+  #hasAsked = false;
+  #isWaiting = false;
   #standing = "";
   /** @type {{text: string, outcome: string} | undefined} */
   #copied;
@@ -54,17 +56,20 @@ export class Explainer {
   }
 
   /**
-   * Asks the first time. After that, a change only marks the answer as old.
+   * Asks the first time. After that, a change marks the answer as old, or removes it if nothing waits any more.
    * @param {string} standing What is known of the subject now.
+   * @param {boolean} isWaiting
+   * @param {boolean} asksFirst
    */
-  follow(standing) {
-    this.#standing = standing;
-    if (!this.#answer) this.#ask();
+  follow(standing, isWaiting, asksFirst = true) {
+    [this.#standing, this.#isWaiting] = [standing, isWaiting];
+    if (asksFirst && !this.#hasAsked) this.#ask();
   }
 
   async #ask() {
     if (this.#isAsking) return;
     this.#isAsking = true;
+    this.#hasAsked = true;
     redraw();
     const standing = this.#standing;
     const answer = await get("explain", this.subject).then(
@@ -122,6 +127,7 @@ export class Explainer {
    * @param {string[]} shown Sentences that it shows already.
    */
   draw(isOffered, said = null, shown = []) {
+    if (!this.#isWaiting && this.#answer?.standing !== this.#standing) this.#answer = undefined;
     const answer = this.#answer;
     if (!isOffered && !answer) return null;
     const status = this.#isAsking ? "Asking…" : answer && `As of ${answer.at.toLocaleTimeString()}`;

@@ -4,6 +4,7 @@
 /** @import {Child} from "./dom.js" */
 import { applicationsView, applicationView } from "./applications.js";
 import { h, patch } from "./dom.js";
+import { logsView, uiView } from "./job.js";
 import { nodesView, preemptionsView, usersView } from "./lists.js";
 import { queuesView, queueView } from "./queues.js";
 import { href, link, parts } from "./route.js";
@@ -36,12 +37,18 @@ let isPaused = false;
 let timer = 0;
 /** Counts loads, so that a slow answer never replaces a later one. */
 let turn = 0;
+/** @type {Map<string, number>} How far each address was scrolled when it was left. */
+const scrolled = new Map();
+/** @type {number | undefined} Where to scroll once the view has loaded. The browser would do it too soon. */
+let returnTo;
 
 /** @returns {View} */
 function addressed() {
   const [tab = "queues", first, second] = parts();
   if (tab === "queues" && first) return { title: first, load: queueView(first) };
   if (tab === "applications" && second) return { title: `${first}/${second}`, load: applicationView(first, second) };
+  if (tab === "logs" && second) return { title: `Logs of ${first}/${second}`, load: logsView(first, second) };
+  if (tab === "ui" && second) return { title: "Spark UI", load: uiView(first, second) };
   const draw = () => [heading("Not found"), empty("There is no such view", link("See the queues", []))];
   return TABS.find(({ title }) => title.toLowerCase() === tab) ?? { title: "Not found", load: async () => draw };
 }
@@ -95,13 +102,19 @@ async function refresh() {
   }
   timer = setTimeout(poll, POLL_MS);
   draw();
+  if (returnTo !== undefined) scrollTo(0, returnTo);
+  returnTo = undefined;
 }
 
 function poll() {
   if (!document.hidden && !isPaused) refresh();
 }
 
-addEventListener("hashchange", () => {
+addEventListener("leave", () => scrolled.set(location.href, scrollY));
+addEventListener("hashchange", ({ oldURL }) => {
+  scrolled.set(oldURL, scrollY);
+  returnTo = history.state?.isSeen ? scrolled.get(location.href) : undefined;
+  history.replaceState({ isSeen: true }, "");
   if (href(parts()) !== current.path) {
     current = open();
     scrollTo(0, 0);
@@ -120,5 +133,7 @@ addEventListener("adjust", () => {
 });
 addEventListener("redraw", draw);
 document.addEventListener("visibilitychange", poll);
+history.scrollRestoration = "manual";
+history.replaceState({ isSeen: true }, "");
 draw();
 refresh();

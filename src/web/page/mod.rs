@@ -6,8 +6,9 @@ use axum::Router;
 use axum::http::header;
 use axum::routing::get;
 
-/// Only our own files run or load, and the browser refuses to turn a string into markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+/// Only our own files run or load, and the browser refuses to turn a string into markup. The one
+/// image from elsewhere shows whether `bobbin ui` runs.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' http://localhost:*; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
@@ -30,10 +31,12 @@ const FILES: &[(&str, &str, &str)] = &[
     asset!("page.css", CSS),
     asset!("api.js", SCRIPT),
     asset!("applications.js", SCRIPT),
+    asset!("chart.js", SCRIPT),
     asset!("controls.js", SCRIPT),
     asset!("dom.js", SCRIPT),
     asset!("explanation.js", SCRIPT),
     asset!("format.js", SCRIPT),
+    asset!("job.js", SCRIPT),
     asset!("lists.js", SCRIPT),
     asset!("main.js", SCRIPT),
     asset!("queues.js", SCRIPT),

@@ -1,17 +1,18 @@
 // @ts-check
 // The partitions with their queues, and one queue.
 
-/** @import {Cluster, Partition, Policy, Queue, Usage} from "./api.js" */
+/** @import {Cluster, Holders, Partition, Policy, Queue, Trend, Usage} from "./api.js" */
 import { get, getCluster } from "./api.js";
 import { applicationTable } from "./applications.js";
+import { chart } from "./chart.js";
 import { Paging, resourceSwitch, search, toggle } from "./controls.js";
 import { h } from "./dom.js";
 import { Explainer } from "./explanation.js";
 import { amount, amounts, count, number, percent } from "./format.js";
 import { userTable } from "./lists.js";
-import { filter, here, link, param, resource } from "./route.js";
+import { filter, here, link, param, resource, userLink } from "./route.js";
 import { foldButtons, queueBadges, tree } from "./tree.js";
-import { badge, bar, empty, facts, heading, subheading } from "./widgets.js";
+import { badge, bar, empty, facts, figure, heading, subheading, table } from "./widgets.js";
 
 /** @param {Partition | Queue} of */
 const warnings = (of) => of.warnings.map((text) => h("p.warning", {}, text));
@@ -104,6 +105,49 @@ function policyFacts(policy, usage) {
   ]);
 }
 
+/**
+ * @param {Trend[string]} points
+ * @param {Usage} usage
+ * @param {number} now
+ */
+function lastHours(points, usage, now) {
+  const [by, minute] = [resource(), 60_000];
+  const all = [...points, { time: now, ...usage }];
+  const steps = all.map(({ time, used, pending }) => ({ time, used: used[by], pending: pending[by] }));
+  const from = Math.max(now - 360 * minute, Math.min(steps[0].time, now - 10 * minute));
+  const more = { names: { used: "Used", pending: "Pending", level: "Guarantee" }, line: usage.guaranteed[by] };
+  return [subheading("The last hours"), chart("Use over time", steps, [from, now], (n) => amount(by, n), more)];
+}
+
+/**
+ * @param {Holders[string]} users
+ * @param {Usage} usage
+ */
+function holderTable(users, { used }) {
+  const by = resource();
+  const holding = Object.entries(users).filter(([, held]) => held[by] > 0);
+  const rows = holding.toSorted(([, a], [, b]) => b[by] - a[by]).slice(0, 5);
+  return (
+    rows.length > 0 && [
+      subheading("Who holds most of it"),
+      table("Largest holders", rows, ([name]) => name, [
+        ["User", ([name]) => userLink(name), "name"],
+        [
+          "Of all that it uses",
+          ([, held]) =>
+            bar(used[by], [
+              ["room", 0, used[by]],
+              ["used", 0, held[by]],
+            ]),
+          "gauge",
+        ],
+        ["Holds", ([, held]) => figure(held), "number"],
+        ["Share", ([, held]) => percent(held[by], used[by]), "number"],
+      ]),
+    ]
+  );
+}
+
 /** @param {Queue} queue */
 function trail(queue) {
   const names = queue.path.split(".");
@@ -116,11 +160,15 @@ export function queueView(path) {
   const explainer = new Explainer({ kind: "queue", name: path });
   return async () => {
     const [userPaging, paging] = [new Paging("usersPage", 10), new Paging("page", 25)];
-    const [cluster, users, apps] = await Promise.all([
+    const [cluster, users, apps, trend, holders] = await Promise.all([
       getCluster("fresh"),
       get("users", { queue: path, ...userPaging.query }),
       get("applications", { queue: path, state: "LIVE", ...paging.query }),
+      get("trend", { queue: path }),
+      get("holders", { queue: path }),
     ]);
+    const isWaiting = apps.items.some(({ reason }) => reason);
+    explainer.follow(String(isWaiting), isWaiting, false);
     const queue = cluster.queues.find((each) => each.path === path);
     if (!queue) {
       const back = link("See all queues", ["queues"]);
@@ -139,7 +187,11 @@ export function queueView(path) {
         heading(trail(queue), choice, resourceSwitch()),
         warnings(queue),
         partition && tree(cluster.queues, partition, path),
-        explainer.draw(apps.items.some(({ reason }) => reason) || queue.waitingApps > 0),
+        explainer.draw(isWaiting || queue.waitingApps > 0),
+        usage && [
+          lastHours(trend[partition.name] ?? [], usage, cluster.time),
+          holderTable(holders[partition.name] ?? {}, usage),
+        ],
         queue.policy && [subheading("Policy"), policyFacts(queue.policy, usage)],
         subheading("Users"),
         userPaging.show(users, userTable, empty("Nobody holds or wants anything here")),

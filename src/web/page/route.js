@@ -52,11 +52,15 @@ export function here(changes) {
 }
 
 /**
- * Changes the address, with no new entry in the browser's history.
+ * Changes the address. Back undoes each change, but a search that is being typed counts as one.
  * @param {Query} changes
  */
 export function adjust(changes) {
-  history.replaceState(null, "", here(changes));
+  const isTyping = "search" in changes;
+  const state = { isSeen: true, isTyping };
+  dispatchEvent(new Event("leave"));
+  if (isTyping && history.state?.isTyping) history.replaceState(state, "", here(changes));
+  else history.pushState(state, "", here(changes));
   dispatchEvent(new Event("adjust"));
 }
 

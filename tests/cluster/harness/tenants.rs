@@ -130,7 +130,8 @@ impl Tenants {
 
     /// The chart's flags for TLS and the webhook.
     pub fn flags(&self, port: u16) -> Vec<String> {
-        let deployment = self.chart.iter().find(|o| o.kind().1 == "Deployment");
+        let deployment =
+            (self.chart.iter()).find(|o| o.kind().1 == "Deployment" && o.name() == "bobbin");
         let all = &deployment.unwrap().0["spec"]["template"]["spec"]["containers"][0]["args"];
         let mut flags: Vec<String> = serde_json::from_value(all.clone()).unwrap();
         flags.retain(|f| f.starts_with("--admission") || f.starts_with("--tls-secret"));

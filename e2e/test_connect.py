@@ -1,0 +1,69 @@
+"""A notebook's Spark Connect server, with stock pyspark on this machine as its client."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from harness.commands import as_tenant, bobbin, serving
+from harness.kube import ROOT, CommandError, get, items, kubectl, run, until
+from harness.spark import Job, declare_queue
+
+
+@pytest.fixture
+def queue(cluster: None) -> Iterator[None]:
+    declare_queue()
+    yield
+    kubectl("delete", "bconn", "--all", "--all-namespaces")
+
+
+def query(url: str) -> str:
+    return run(ROOT / "e2e/env/tools", "connect", "python", ROOT / "e2e/clients/notebook.py", url).strip()
+
+
+def used() -> str:
+    return str(get("bq", "root.test")["status"]["memory"]["used"])
+
+
+@pytest.mark.usefixtures("queue")
+def test_a_server_is_its_users_is_charged_and_gives_everything_back_when_idle(tmp_path: Path) -> None:
+    user, stranger = as_tenant("etl", "edit", tmp_path), as_tenant("analytics", "admin", tmp_path)
+    connect = [*user, str(bobbin()), "connect", "--queue", "test"]
+    settings = ["--idle-timeout=30s", "--conf=spark.dynamicAllocation.executorIdleTimeout=5s"]
+    with serving(*connect, *settings) as (command, url):
+        assert re.fullmatch(r"sc://localhost:\d+/;token=[0-9a-f]{64}", url)
+        assert query(url) == "499500"
+        [server] = items("bconn", "--namespace=etl")
+        job = Job("etl", server["metadata"]["name"])
+        [driver] = job.running("driver")
+        charged = [
+            driver["metadata"]["annotations"][f"bobbin.dev/charged-{key}"] for key in ("user", "queue")
+        ]
+        assert charged == ["system:serviceaccount:etl:tenant-edit", "root.test"]
+        assert max(point["running"] for point in job.status()["executorHistory"]) >= 1
+
+        same = '--patch={"spec": {"idleTimeout": "0m30s"}}'
+        kubectl("patch", "bconn", job.name, "--namespace=etl", "--type=merge", same)
+        with serving(*connect, settings[0]) as (_, again):
+            assert again.split(";")[1] == url.split(";")[1]
+        with pytest.raises(CommandError, match="runs with other settings"):
+            run(*connect, "--idle-timeout=2h")
+        for wrong in (url.split(";")[0], url[:-8]):
+            with pytest.raises(CommandError, match="UNAUTHENTICATED"):
+                query(wrong)
+        with pytest.raises(CommandError, match="forbidden"):
+            run(*stranger, bobbin(), "connect", "--namespace=etl", "--name", job.name)
+
+        job.until("only the server is charged", lambda: used() == "1024Mi")
+        assert command.wait(120) == 0
+    assert get("bconn", job.name, "--namespace=etl")["status"]["state"] == "Stopped"
+    until("nothing is charged", lambda: used() in ("0", "0Mi"))
+
+    with serving(*connect) as (_, url):
+        assert get("bconn", job.name, "--namespace=etl")["status"]["state"] == "Ready"
+        run(*connect, "--stop")
+    until(
+        "all of it has gone",
+        lambda: not items("bapp,services,secrets", "-n", "etl", "-l", "bobbin.dev/owner"),
+    )
