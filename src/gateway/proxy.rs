@@ -109,10 +109,7 @@ async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Result<
             )
             .await;
         }
-        let query = uri
-            .query()
-            .map(|query| format!("?{query}"))
-            .unwrap_or_default();
+        let query = query_suffix(uri.query());
         let place = match (
             gateway.load_history(&ticket).await,
             &gateway.options.history_server,
@@ -142,6 +139,11 @@ async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Result<
         request,
     )
     .await
+}
+
+/// A query as it follows a path.
+fn query_suffix(query: Option<&str>) -> String {
+    query.map(|query| format!("?{query}")).unwrap_or_default()
 }
 
 /// The rest of a path that is `start` or below it.
@@ -269,11 +271,7 @@ pub async fn forward(
     let body = to_bytes(body, LARGEST_FORM)
         .await
         .map_err(|_| bad("The form is larger than 64 KiB."))?;
-    let query = parts
-        .uri
-        .query()
-        .map(|query| format!("?{query}"))
-        .unwrap_or_default();
+    let query = query_suffix(parts.uri.query());
     let mut asked = client
         .request(parts.method, format!("http://{server}/{path}{query}"))
         .body(body);
@@ -311,10 +309,7 @@ pub async fn forward(
             .strip_prefix(prefix)
             .filter(|rest| rest.starts_with('/'))
             .unwrap_or(place.path());
-        let query = place
-            .query()
-            .map(|query| format!("?{query}"))
-            .unwrap_or_default();
+        let query = query_suffix(place.query());
         response = response.header(header::LOCATION, format!("{prefix}{path}{query}"));
     }
     let is_page = (answer.headers().get(header::CONTENT_TYPE))
