@@ -135,6 +135,9 @@ def names_and_messages_stay_text(v: Visitor) -> None:
     expect(v.cell("misfiled", "Open")).to_be_empty()
     v.open("applications/jobs/misfiled")
     expect(v.page.get_by_role("link", name="History")).to_have_count(0)
+    v.says("Preemption took 1 executor")
+    for column, text in {"Cause": "Preempted", "For": "root.etl.hourly", "Why": HOSTILE}.items():
+        expect(v.cell("misfiled-exec-1", column)).to_have_text(text)
 
 
 def the_explanation_is_asked_for_only_on_demand(v: Visitor) -> None:

@@ -118,9 +118,16 @@ async fn a_busy_cluster_is_shown_live_by_keyboard_in_the_dark_and_on_a_narrow_sc
         .await;
     cluster.held("funnel", "QueueMaximum").await;
     cluster.failed("misfiled", "UnknownQueue").await;
-    let script = json!({"historyServerURL": "javascript:alert(1)"});
+    let loss = json!({
+        "podName": "misfiled-exec-1", "node": "batch-0", "time": "2027-01-01T00:00:00Z",
+        "reason": "Preempted", "claimantQueue": "root.etl.hourly", "message": HOSTILE,
+    });
+    let status = json!({
+        "historyServerURL": "javascript:alert(1)",
+        "executorLosses": [loss], "preempted": {"executors": 1, "lostTaskSeconds": 40},
+    });
     cluster
-        .patch_status(Kind::APPLICATION, "misfiled", script)
+        .patch_status(Kind::APPLICATION, "misfiled", status)
         .await;
     let odd_user = pod("odd-user", "1Gi", "1").queue("features");
     let odd_queue = pod("odd-queue", "1Gi", "1").annotate("bobbin.dev/queue", HOSTILE);
