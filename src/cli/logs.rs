@@ -72,9 +72,7 @@ async fn of_deleted(remote: &Remote, written: &str) -> Option<Vec<Source>> {
     let (namespace, name) = split(written);
     let namespace = namespace.unwrap_or(&remote.cluster.namespace);
     // Where there is a webhook, the id of plain pods is USER/QUEUE/ID.
-    let kept = kept(remote, namespace, name.rsplit('/').next()?)
-        .await
-        .ok()?;
+    let kept = kept(remote, namespace, name.rsplit('/').next()?).await?;
     let last = kept
         .iter()
         .max_by_key(|log| log.created)?
@@ -90,9 +88,13 @@ async fn of_deleted(remote: &Remote, written: &str) -> Option<Vec<Source>> {
     ))
 }
 
-async fn kept(remote: &Remote, namespace: &str, name: &str) -> anyhow::Result<Vec<Log>> {
+/// `None`, after a warning, if the gateway can't be asked.
+async fn kept(remote: &Remote, namespace: &str, name: &str) -> Option<Vec<Log>> {
     let (namespace, name) = (namespace.to_owned(), name.to_owned());
-    remote.get("logs", &JobQuery { namespace, name }).await
+    let kept = remote.get("logs", &JobQuery { namespace, name }).await;
+    let kept = kept.context("only the logs of pods that still exist can be shown");
+    kept.inspect_err(|error| output::say_error("warning", error))
+        .ok()
 }
 
 /// Every log of an application, by attempt, with the driver's first.
@@ -136,15 +138,9 @@ pub async fn sources(remote: &Remote, target: &Target) -> anyhow::Result<Vec<Sou
     let kept = if is_spark {
         kept(remote, namespace, &name).await
     } else {
-        Ok(Vec::new())
+        Some(Vec::new())
     };
-    let mut kept = kept.unwrap_or_else(|error| {
-        output::say_error(
-            "warning",
-            &error.context("only the logs of pods that still exist can be shown"),
-        );
-        Vec::new()
-    });
+    let (is_known, mut kept) = (kept.is_some(), kept.unwrap_or_default());
     kept.retain(|log| log.attempt().0 == first);
     if let (Objects::Job(job), true) = (&target.objects, kept.is_empty() && pods.is_empty()) {
         let status = &job["status"];
@@ -157,6 +153,7 @@ pub async fn sources(remote: &Remote, target: &Target) -> anyhow::Result<Vec<Sou
         if status["driverInfo"].is_null() {
             bail!("it has not started: it is {state}{reason}, and has no driver");
         }
+        anyhow::ensure!(is_known, "its pods have gone");
         bail!("its pods have gone, and no log of theirs is kept");
     }
     Ok(merge(namespace, kept, pods))

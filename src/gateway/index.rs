@@ -73,6 +73,11 @@ impl Index {
         jobs.flat_map(|job| job.logs.keys())
     }
 
+    pub fn contains(&self, (namespace, log, number): &ChunkId) -> bool {
+        let chunks = (self.job(namespace, &log.job)).and_then(|job| job.logs.get(log));
+        chunks.is_some_and(|chunks| chunks.contains_key(number))
+    }
+
     /// Their numbers, in order.
     pub fn chunks(&self, namespace: &str, log: &Log) -> Vec<u32> {
         let chunks = self

@@ -172,10 +172,16 @@ pub async fn run(
             .pods
             .follow(&gateway.client, namespace, &gateway.store)
     };
+    // A pod that is evicted or deleted is replaced at once, while it is still storing what it has read.
+    let take_over = async {
+        tokio::time::sleep(2 * pods::LAST_WRITES).await;
+        gateway.store.scan_again().await;
+    };
     let work = async {
         tokio::join!(
             futures::future::join_all(namespaces.map(follow)),
-            gateway.store.expire()
+            gateway.store.expire(),
+            take_over
         )
     };
     let served = tokio::select! {

@@ -23,7 +23,7 @@ use crate::view::logs::Log;
 /// A restart finds every ended driver again, and those wait their turn so that new pods need not.
 static ENDED_AT_ONCE: Semaphore = Semaphore::const_new(8);
 /// Well within a pod's grace period.
-const LAST_WRITES: Duration = Duration::from_secs(15);
+pub const LAST_WRITES: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
 pub struct SparkPod {

@@ -79,21 +79,29 @@ fn parse(path: &Path) -> Option<ChunkId> {
     Some((namespace.to_owned(), log, number.parse().ok()?))
 }
 
+/// Adds to the index the stored chunks that it lacks.
+async fn scan(objects: &dyn ObjectStore, index: &Mutex<Index>) -> Result<()> {
+    let mut all = objects.list(Some(&VERSION.into()));
+    while let Some(object) = all.try_next().await? {
+        let mut index = lock(index);
+        if let Some(id) = parse(&object.location).filter(|id| !index.contains(id)) {
+            index.insert(&id, object.size, object.last_modified.timestamp());
+        }
+    }
+    Ok(())
+}
+
 impl Store {
     pub async fn open(objects: Arc<dyn ObjectStore>, limits: Limits) -> Result<Self> {
-        let (mut index, mut all) = (Index::default(), objects.list(Some(&VERSION.into())));
-        while let Some(object) = all.try_next().await? {
-            if let Some(id) = parse(&object.location) {
-                index.insert(&id, object.size, object.last_modified.timestamp());
-            }
-        }
+        let index = Mutex::default();
+        scan(&*objects, &index).await?;
         let oldest = Timestamp::now()
             .as_second()
             .saturating_sub_unsigned(limits.age.as_secs());
-        let read_until = index
+        let read_until = lock(&index)
             .last_written()
             .map_or(oldest, |time| oldest.max(time - LONGEST_BACKLOG));
-        let (index, (open, stalled)) = (Mutex::new(index), Default::default());
+        let (open, stalled) = Default::default();
         Ok(Self {
             objects,
             limits,
@@ -102,6 +110,13 @@ impl Store {
             index,
             open,
         })
+    }
+
+    /// Takes in what another gateway has stored since this one began.
+    pub async fn scan_again(&self) {
+        if let Err(error) = scan(&*self.objects, &self.index).await {
+            warn!(%error, "cannot list the store");
+        }
     }
 
     /// The logs of the job with this name, of the attempt with this id, or of the pod with this name.
@@ -113,10 +128,10 @@ impl Store {
             .cloned()
             .collect_vec();
         let open = lock(&self.open);
-        let own = open
-            .keys()
-            .filter(|(own, _)| own == namespace)
-            .map(|(_, log)| log);
+        // Until something has been read, readers turn to the kubelet.
+        let own = (open.iter())
+            .filter(|((own, _), chunk)| own == namespace && !lock(chunk).1.is_empty())
+            .map(|((_, log), _)| log);
         logs.extend(own.filter(is_named).cloned());
         let stalled = lock(&self.stalled);
         logs.retain(|log| !stalled.contains(log));

@@ -90,6 +90,25 @@ async fn a_log_is_read_whole_in_pages_and_by_its_tail_before_and_after_a_restart
 }
 
 #[tokio::test]
+async fn a_log_is_listed_once_it_has_text_and_whichever_gateway_stored_it() {
+    let disk = tempfile::tempdir().unwrap();
+    let objects = super::open(disk.path().to_str().unwrap()).unwrap();
+    let open = || Store::open(Arc::clone(&objects), limits(MIB, MIB));
+    let (old, new) = (open().await.unwrap(), open().await.unwrap());
+    let [gone, running] = [log("report", "1"), log("report", "driver")];
+    let chunk = super::store::Open::default();
+    new.show("etl", &running, Some(Arc::clone(&chunk)));
+    assert_eq!(new.list("etl", "report"), []);
+
+    chunk.lock().unwrap().1.extend(b"first\n");
+    let id = ("etl".into(), gone.clone(), 0);
+    old.put(&id, "", b"last\n").await.unwrap();
+    new.scan_again().await;
+    assert_eq!(whole(&new, &gone).await, b"last\n");
+    assert_eq!(new.list("etl", "report"), [gone, running]);
+}
+
+#[tokio::test]
 async fn a_log_without_end_keeps_its_start_and_its_end_and_displaces_no_other() {
     let disk = tempfile::tempdir().unwrap();
     let objects = super::open(disk.path().to_str().unwrap()).unwrap();

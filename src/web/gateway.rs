@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
@@ -19,7 +19,10 @@ use crate::k8s::errors::describe;
 use crate::view::logs::{JobQuery, LogQuery, NEXT};
 
 /// Below the minute that the API server gives an aggregated API.
-const TIMEOUT: Duration = Duration::from_secs(50);
+const TIMEOUT: Duration = Duration::from_secs(45);
+/// A Service leads to a new pod only a second or two after that pod is ready.
+const RECONNECT_FOR: Duration = Duration::from_secs(5);
+const RECONNECT_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "web")]
@@ -108,15 +111,7 @@ async fn ask(
     let token = tokio::fs::read_to_string(token)
         .await
         .map_err(|error| unreachable(&error))?;
-    let answer = async {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .timeout(TIMEOUT)
-            .connect_timeout(Duration::from_secs(3));
-        let request = client.build()?.get(format!("{address}/{route}?{query}"));
-        request.bearer_auth(token.trim()).send().await
-    };
-    let answer = answer
+    let answer = send(&format!("{address}/{route}?{query}"), token.trim())
         .await
         .map_err(|error| unreachable(&error.without_url()))?;
     if !answer.status().is_success() {
@@ -136,4 +131,39 @@ async fn ask(
         (header::CONTENT_SECURITY_POLICY, "sandbox"),
     ];
     Ok((inert, next, Body::from_stream(answer.bytes_stream())).into_response())
+}
+
+async fn send(url: &str, token: &str) -> reqwest::Result<reqwest::Response> {
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .timeout(TIMEOUT)
+        .connect_timeout(Duration::from_secs(3))
+        .build()?;
+    let deadline = Instant::now() + RECONNECT_FOR;
+    loop {
+        match client.get(url).bearer_auth(token).send().await {
+            Err(error) if error.is_connect() && Instant::now() < deadline => {
+                tokio::time::sleep(RECONNECT_EVERY).await;
+            }
+            answer => return answer,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_gateway_that_refuses_the_first_connection_is_asked_again() {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let url = format!("http://{}/logs", socket.local_addr().unwrap());
+        let mut answer = std::pin::pin!(send(&url, "token"));
+        // This connects, and the port does not listen yet.
+        assert!(futures::poll!(&mut answer).is_pending());
+        let gateway = Router::new().route("/logs", get(async || "[]"));
+        tokio::spawn(axum::serve(socket.listen(1).unwrap(), gateway).into_future());
+        assert_eq!(answer.await.unwrap().text().await.unwrap(), "[]");
+    }
 }

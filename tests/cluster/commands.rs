@@ -365,6 +365,7 @@ async fn logs_says_why_there_are_none() {
         ("logs j -e 1", "Those with logs: driver, 2, 3"),
         ("logs batch", "none of its pods has started"),
         ("logs batch -f", "such as batch-0"),
+        ("logs deleted", "only the logs of pods that still exist"),
     ] {
         assert_says(&cluster.types("admin", line, 2).await, &[why]);
     }
