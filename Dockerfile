@@ -3,8 +3,8 @@ ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG BASE_IMAGE=debian:bookworm-slim
 
 # Where base images can't be pulled: `docker build -f Dockerfile --target prebuilt DIR`, where DIR holds
-# usr/local/bin/bobbin, the libraries that it loads and etc/ssl/certs/ca-certificates.crt. It comes first because
-# Docker's classic builder runs every stage before the target.
+# bobbin and bobbin-shuffle in usr/local/bin, the libraries that they load and etc/ssl/certs/ca-certificates.crt.
+# It comes first because Docker's classic builder runs every stage before the target.
 FROM scratch AS prebuilt
 COPY . /
 ENV SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
@@ -21,7 +21,7 @@ FROM ${BASE_IMAGE}
 LABEL org.opencontainers.image.title="bobbin" org.opencontainers.image.licenses="Apache-2.0"
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates libssl3 \
     && rm -rf /var/lib/apt/lists
-COPY --from=build /out/bin/bobbin /usr/local/bin/bobbin
+COPY --from=build /out/bin/ /usr/local/bin/
 COPY LICENSE /usr/share/doc/bobbin/LICENSE
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/bobbin"]

@@ -19,4 +19,4 @@ mod web;
 mod yarn;
 
 pub use bobbin_engine as engine;
-pub use cli::run;
+pub use cli::{run, run_shuffle};

@@ -18,6 +18,7 @@ mod plan;
 mod remote;
 mod screen;
 mod session_secret;
+mod shuffle;
 mod simulate;
 mod submit;
 mod target;
@@ -34,10 +35,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+use itertools::Itertools;
 
 use crate::k8s::kubeconfig::oidc;
-use crate::{api, gateway, shuffle, staging};
+use crate::{api, gateway, staging};
 use daemon::Daemon;
+pub use shuffle::serve as run_shuffle;
 
 /// YARN's capacity scheduling for Spark on Kubernetes
 #[derive(Debug, Parser)]
@@ -46,7 +49,11 @@ enum Command {
     /// Run the scheduler and the Spark controller against the current kubeconfig
     Operator(Daemon<Box<operator::Options>>),
     /// Serve this node's shuffle files, and remove those of ended applications
-    Shuffle(Daemon<shuffle::Options>),
+    #[command(disable_help_flag = true)]
+    Shuffle {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
     /// Hold the files that are too large to travel with their jobs
     StagingStore(Daemon<staging::Options>),
     /// Keep Spark pods' logs, and serve every Spark UI at one address
@@ -102,14 +109,8 @@ enum Command {
 pub fn run() -> ExitCode {
     let mut words = std::env::args_os();
     let program = words.next().unwrap_or_default();
-    if let [flag, path, user] = &std::env::args_os().skip(1).collect::<Vec<_>>()[..]
-        && flag == oidc::PLUGIN
-    {
-        return ask(async {
-            let credential = oidc::credential(Path::new(path), &user.to_string_lossy()).await?;
-            output::data(&credential.to_string())?;
-            Ok(true)
-        });
+    if let Some(code) = act_as_credential_plugin() {
+        return code;
     }
     let mut cli = Command::command();
     match Path::new(&program).file_name().and_then(OsStr::to_str) {
@@ -122,7 +123,7 @@ pub fn run() -> ExitCode {
     let command = Command::from_arg_matches(&cli.get_matches());
     match command.unwrap_or_else(|error| error.exit()) {
         Command::Operator(daemon) => daemon.run_until(operator::run),
-        Command::Shuffle(daemon) => daemon.run(shuffle::run),
+        Command::Shuffle { words } => output::exit_or(Err(shuffle::exec(words)), 1),
         Command::StagingStore(daemon) => daemon.run(staging::run),
         Command::Gateway(daemon) => daemon.run_until(async |client, options, stop| {
             Ok(gateway::run(client, *options, stop).await?)
@@ -146,6 +147,18 @@ pub fn run() -> ExitCode {
         Command::Crds => output::exit_or(crds(), 1),
         Command::Completions { shell } => output::exit_or(completions(shell), 1),
     }
+}
+
+/// Renews an OIDC token, if that is what this program has started itself for.
+fn act_as_credential_plugin() -> Option<ExitCode> {
+    let [flag, path, user] = std::env::args_os().skip(1).collect_array()?;
+    (flag == oidc::PLUGIN).then(|| {
+        ask(async {
+            let credential = oidc::credential(Path::new(&path), &user.to_string_lossy()).await?;
+            output::data(&credential.to_string())?;
+            Ok(true)
+        })
+    })
 }
 
 /// Runs a command that talks to a cluster.

@@ -417,6 +417,16 @@ fn the_binarys_name_says_what_it_is() {
     named("spark-submit", &["--version", "--nonsense"]).says(0, &[env!("CARGO_PKG_VERSION")]);
     named("kubectl-bobbin", &["conf", "--help"]).says(0, &["Usage: kubectl bobbin conf"]);
     named("kubectl-bobbin", &["submit", "--help"]).says(0, &["--num-executors"]);
+    named("linked", &["shuffle", "--help"]).says(0, &["Usage: bobbin shuffle", "--root"]);
+}
+
+#[test]
+fn the_shuffle_service_says_which_program_is_missing() {
+    let elsewhere = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let program = elsewhere.path().join("bobbin");
+    std::fs::hard_link(env!("CARGO_BIN_EXE_bobbin"), &program).unwrap();
+    let run = empty().alone(&program, &["shuffle", "--root=."], &[]);
+    run.says(1, &["bobbin-shuffle; install it beside bobbin"]);
 }
 
 #[test]
