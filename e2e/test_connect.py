@@ -14,6 +14,8 @@ from harness.spark import Job, declare_queue
 @pytest.fixture
 def queue(cluster: None) -> Iterator[None]:
     declare_queue()
+    # Installing the client can take longer than the server stays idle.
+    run(ROOT / "e2e/env/tools", "connect", "true")
     yield
     kubectl("delete", "bconn", "--all", "--all-namespaces")
 
@@ -30,7 +32,7 @@ def used() -> str:
 def test_a_server_is_its_users_is_charged_and_gives_everything_back_when_idle(tmp_path: Path) -> None:
     user, stranger = as_tenant("etl", "edit", tmp_path), as_tenant("analytics", "admin", tmp_path)
     connect = [*user, str(bobbin()), "connect", "--queue", "test"]
-    settings = ["--idle-timeout=30s", "--conf=spark.dynamicAllocation.executorIdleTimeout=5s"]
+    settings = ["--idle-timeout=45s", "--conf=spark.dynamicAllocation.executorIdleTimeout=5s"]
     with serving(*connect, *settings) as (command, url):
         assert re.fullmatch(r"sc://localhost:\d+/;token=[0-9a-f]{64}", url)
         assert query(url) == "499500"
@@ -43,9 +45,7 @@ def test_a_server_is_its_users_is_charged_and_gives_everything_back_when_idle(tm
         assert charged == ["system:serviceaccount:etl:tenant-edit", "root.test"]
         assert max(point["running"] for point in job.status()["executorHistory"]) >= 1
 
-        same = '--patch={"spec": {"idleTimeout": "0m30s"}}'
-        kubectl("patch", "bconn", job.name, "--namespace=etl", "--type=merge", same)
-        with serving(*connect, settings[0]) as (_, again):
+        with serving(*connect, "--idle-timeout=0m45s") as (_, again):
             assert again.split(";")[1] == url.split(";")[1]
         with pytest.raises(CommandError, match="runs with other settings"):
             run(*connect, "--idle-timeout=2h")

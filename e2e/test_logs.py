@@ -81,7 +81,8 @@ def bucket(cluster: None, tmp_path: Path) -> Iterator[Path]:
 def test_a_bucket_keeps_each_line_once_through_a_flood_a_restart_and_a_lost_node(bucket: Path) -> None:
     declare_queue(maximumDriverShare="100%")
     count = 'for n in $(seq 99999); do echo "line $n"; sleep 0.05; done'
-    flood = "echo first; yes $(seq -s- 99) | head -c 60M; echo; echo last"
+    flood = "echo first; until [ -e /tmp/go ]; do sleep 1; done"
+    flood += "; yes $(seq -s- 99) | head -c 60M; echo; echo last"
     apply(plain_driver("count", "bash", "-c", count))
     until("it counts", lambda: get("pod", "count", "--namespace=etl")["status"]["phase"] == "Running")
     until("its log is read", lambda: "line 9\n" in logs("count"))
@@ -89,6 +90,10 @@ def test_a_bucket_keeps_each_line_once_through_a_flood_a_restart_and_a_lost_node
     until("the gateway is back", release.is_ready)
 
     apply(plain_driver("flood", "bash", "-c", flood))
+    # Or the kubelet may rotate the first line away before the gateway has come.
+    listing = f"{release.WEB}/api/v1/logs?namespace=etl&name=flood"
+    until("its start is read", lambda: "flood" in kubectl("get", "--raw", listing))
+    kubectl("exec", "--namespace=etl", "flood", "--", "touch", "/tmp/go")
     until("the flood ends", lambda: get("pod", "flood", "--namespace=etl")["status"]["phase"] == "Succeeded")
     kept = until("its end is read", lambda: (text := logs("flood")).endswith("\nlast\n") and text)
     assert isinstance(kept, str)

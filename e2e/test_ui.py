@@ -79,6 +79,10 @@ def test_one_link_leads_to_a_ui_and_then_its_history_and_no_tenant_gets_anothers
             ]:
                 assert fetch(url)[0] == refusal, url
 
+    kubectl("delete", "bapp", "shown", "--namespace=etl", "--cascade=foreground")
+    with serving(*editor, bobbin(), "ui", "shown", "--port=0") as (_, deleted):
+        assert "the daily totals" in fetch(deleted)[1]
+
 
 @pytest.mark.usefixtures("cluster")
 def test_a_job_is_told_smaller_sizes_and_they_do(tmp_path: Path) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from harness import release
 from harness.commands import bobbin
-from harness.kube import Object, apply, core, get, items, kubectl, run, until
+from harness.kube import CommandError, Object, apply, core, get, items, kubectl, run, until
 from harness.spark import SUM_BELOW_A_MILLION, declare_queue, plain_driver, sleeper, submit
 
 # Not the shuffle service's.
@@ -134,6 +134,9 @@ def test_logs_on_a_claim_outlive_the_gateway_but_are_not_shown_to_a_later_namesp
     until("the gateway is back", release.is_ready)
     assert run(bobbin(), "logs", "lent/brief") == "the first tenant's\n"
 
+    with pytest.raises(CommandError, match="has the class usual, which can't change"):
+        release.upgrade(jobNamespaces=namespaces_too, logs={"storageClassName": "other"})
     kubectl("delete", "namespace/lent")
-    release.install(jobNamespaces=namespaces_too)
+    # A bound claim can't shrink, and this must not ask it to.
+    release.install(jobNamespaces=namespaces_too, logs={"size": "9000Mi"})
     assert kubectl("get", "--raw", f"{release.WEB}/api/v1/logs?namespace=lent&name=brief") == "[]"

@@ -42,3 +42,20 @@ data:
       end
     end
     return {status = health[status.applicationState.state] or "Progressing", message = message}
+  resource.customizations.health.bobbin.dev_ScheduledSparkApplication: |
+    local status = obj.status or {}
+    if status.scheduleState == nil then
+      return {status = "Progressing", message = "Waiting for Bobbin"}
+    end
+    if status.scheduleState == "FailedValidation" then
+      return {status = "Degraded", message = status.reason}
+    end
+    return {status = obj.spec.suspend and "Suspended" or "Healthy", message = status.reason}
+  resource.customizations.health.bobbin.dev_SparkConnect: |
+    local status = obj.status or {}
+    if status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "Waiting for Bobbin"}
+    end
+    -- One that has stopped for being idle has done as it was told.
+    local health = {Ready = "Healthy", Stopped = "Healthy", Failed = "Degraded"}
+    return {status = health[status.state] or "Progressing", message = status.message}

@@ -1,7 +1,8 @@
 //! The custom resources, their validation, and their translation to the engine's types.
 //!
 //! - `queue`, `partition`, `application`, `schedule` and `connect` are the resources, and `crds` renders
-//!   their definitions. `field`, `quantity` and `limits` read and check the values in them.
+//!   their definitions. `field`, `quantity` and `limits` read and check the values in them, and `owner`
+//!   gives the job that a schedule or a server would create.
 //! - `pod`, `node`, `storage`, `devices` and `selector` translate Kubernetes' own objects, which
 //!   `decode` reads even where a field is malformed.
 //! - `labels` and `stamp` are the labels and annotations that Bobbin reads and writes, and `shuffle` the
@@ -21,6 +22,7 @@ pub mod field;
 pub mod labels;
 pub mod limits;
 pub mod node;
+pub mod owner;
 pub mod partition;
 pub mod pod;
 pub mod quantity;

@@ -17,8 +17,8 @@ use crate::api::connect::{
 use crate::api::decode::Lenient;
 use crate::api::field::{self, BadValue};
 use crate::api::labels::USER;
-use crate::spark::digest;
 use crate::spark::objects::from_json;
+use crate::spark::{digest, is_credential};
 use crate::submit::{Cluster, unless_missing};
 
 #[derive(Debug, clap::Args)]
@@ -66,6 +66,13 @@ struct Server {
 }
 
 pub async fn run(options: &Options) -> anyhow::Result<bool> {
+    for (key, value) in &options.conf {
+        ensure!(
+            !is_credential(key, value),
+            "--conf {key} looks like a credential, which the namespace's viewers could read. Put it in a \
+             Secret, and write '${{secret:NAME/KEY}}' in its place"
+        );
+    }
     let cluster =
         Cluster::connect(options.context.as_deref(), options.namespace.as_deref()).await?;
     let user = cluster

@@ -46,7 +46,7 @@ pub struct Options {
 
 /// One pod's log, and where it can be had.
 pub struct Source {
-    namespace: String,
+    pub namespace: String,
     pub log: Log,
     is_kept: bool,
     pod: Option<Pod>,
@@ -68,7 +68,7 @@ pub async fn run(options: &Options) -> anyhow::Result<bool> {
 }
 
 /// What the gateway has of an application that no longer exists. Of several with this name, it is the last.
-async fn of_deleted(remote: &Remote, written: &str) -> Option<Vec<Source>> {
+pub async fn of_deleted(remote: &Remote, written: &str) -> Option<Vec<Source>> {
     let (namespace, name) = split(written);
     let namespace = namespace.unwrap_or(&remote.cluster.namespace);
     // Where there is a webhook, the id of plain pods is USER/QUEUE/ID.

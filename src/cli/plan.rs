@@ -16,10 +16,10 @@ use crate::offline::site::{Site, Size};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
-    /// A file with the SparkApplication, Bobbin's or Kubeflow's; - is standard input
+    /// A file with a SparkApplication, Bobbin's or Kubeflow's, a schedule or a SparkConnect; - is standard input
     #[arg(short, long, value_name = "FILE")]
     filename: PathBuf,
-    /// Which SparkApplication, if the file has several
+    /// Which job, if the file has several
     #[arg(long)]
     name: Option<String>,
     /// The namespace of a job that names none [default: the context's, or default]

@@ -39,9 +39,12 @@ pub fn run(options: &Options) -> anyhow::Result<bool> {
         problems.iter().for_each(output::error);
         return Ok(false);
     };
-    for other in documents.iter().filter(|d| d.is("SparkApplication")) {
-        let what = format!("{}: SparkApplication {}", other.file, other.name());
-        let fix = "to run it, put its spec under spark in one of the Scenario's applications";
+    for other in documents
+        .iter()
+        .filter(|d| files::JOBS.iter().any(|kind| d.is(kind)))
+    {
+        let what = format!("{}: {} {}", other.file, other.kind(), other.name());
+        let fix = "to run it, put its job's spec under spark in one of the Scenario's applications";
         output::note(format!("{what} is passed over; {fix}"));
     }
     let report = simulate::run(&scenario, declared);

@@ -22,26 +22,14 @@ pub struct Options {
 
 pub async fn run(options: &Options) -> anyhow::Result<bool> {
     let remote = Remote::connect(&options.remote).await?;
-    // Any id will do to learn where the gateway is.
-    let mut query = JobQuery {
-        namespace: remote.cluster.namespace.clone(),
-        name: "none".to_owned(),
+    let query = match &options.app {
+        Some(app) => last_attempt(&remote, app).await?,
+        // Any id will do to learn where the gateway is.
+        None => JobQuery {
+            namespace: remote.cluster.namespace.clone(),
+            name: "none".to_owned(),
+        },
     };
-    if let Some(app) = &options.app {
-        let target = Target::find(&remote, app).await?;
-        let id = match &target.objects {
-            Objects::Job(job) => job["status"]["sparkApplicationId"]
-                .as_str()
-                .map(str::to_owned),
-            Objects::Pods(_) => logs::sources(&remote, &target)
-                .await?
-                .pop()
-                .map(|source| source.log.id),
-        };
-        query.name =
-            id.with_context(|| format!("{target} has not started; bobbin explain says why"))?;
-        query.namespace = target.cluster.namespace;
-    }
     let link: UiLink = remote.get("ui", &query).await?;
     let listener = tunnel::listen(options.port).await?;
     let origin = format!("http://localhost:{}", listener.local_addr()?.port());
@@ -65,4 +53,25 @@ pub async fn run(options: &Options) -> anyhow::Result<bool> {
         Ok(TokioIo::new(hyper::upgrade::on(answer).await?))
     };
     tunnel::serve(listener, connect).await
+}
+
+/// An application's namespace and `spark.app.id`. Its history may outlast it.
+async fn last_attempt(remote: &Remote, written: &str) -> anyhow::Result<JobQuery> {
+    let target = match Target::find(remote, written).await {
+        Ok(target) => target,
+        Err(error) => {
+            let kept = logs::of_deleted(remote, written).await;
+            let last = kept.and_then(|mut all| all.pop()).ok_or(error)?;
+            let (namespace, name) = (last.namespace, last.log.id);
+            return Ok(JobQuery { namespace, name });
+        }
+    };
+    let id = match &target.objects {
+        Objects::Job(job) => (job["status"]["sparkApplicationId"].as_str()).map(str::to_owned),
+        Objects::Pods(_) => (logs::sources(remote, &target).await?.pop()).map(|last| last.log.id),
+    };
+    Ok(JobQuery {
+        name: id.with_context(|| format!("{target} has not started; bobbin explain says why"))?,
+        namespace: target.cluster.namespace,
+    })
 }

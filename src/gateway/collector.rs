@@ -95,11 +95,13 @@ impl Collector {
 
     pub async fn run(mut self) {
         let (namespace, log) = (self.pod.namespace.clone(), self.pod.log.clone());
-        let Some((next, cursor)) = self.retrying(|| self.store.end(&namespace, &log)).await else {
+        let Some((last, cursor, text)) = self.retrying(|| self.store.end(&namespace, &log)).await
+        else {
             return;
         };
         self.cursor = serde_json::from_slice(&cursor).unwrap_or_default();
-        lock(&self.chunk).0 = next;
+        // The gateway that this one replaces may yet add to a small chunk, so both must write the same one.
+        self.go_on_from(last, text);
         self.store
             .show(&namespace, &log, Some(Arc::clone(&self.chunk)));
         let (mut is_first, mut skips, mut failures) = (true, false, 0);
@@ -271,9 +273,19 @@ impl Collector {
             serde_json::json!(self.cursor).to_string(),
         );
         let saved = self.retrying(|| self.store.put(&id, &cursor, &text)).await;
-        if saved.is_none() || text.len() >= SMALL {
-            *lock(&self.chunk) = (number + 1, Vec::new());
+        match saved {
+            Some(()) => self.go_on_from(number, text),
+            None => *lock(&self.chunk) = (number + 1, Vec::new()),
         }
+    }
+
+    /// Fills this stored chunk further if it is small, and else begins the next.
+    fn go_on_from(&self, number: u32, text: Vec<u8>) {
+        *lock(&self.chunk) = if text.len() < SMALL {
+            (number, text)
+        } else {
+            (number.saturating_add(1), Vec::new())
+        };
     }
 
     /// It gives up only a while after the pod has gone, or every pod of an outage would stay in memory.

@@ -218,15 +218,13 @@ impl Store {
         Ok(Some((bytes, text)))
     }
 
-    /// The number of the next chunk, and the first line of the last.
-    pub async fn end(&self, namespace: &str, log: &Log) -> Result<(u32, Vec<u8>)> {
+    /// The last chunk's number, its first line and its text.
+    pub async fn end(&self, namespace: &str, log: &Log) -> Result<(u32, Vec<u8>, Vec<u8>)> {
         let Some(last) = lock(&self.index).chunks(namespace, log).pop() else {
-            return Ok((0, Vec::new()));
+            return Ok(Default::default());
         };
-        Ok((
-            last.saturating_add(1),
-            self.get(namespace, log, last).await?.unwrap_or_default().0,
-        ))
+        let (first_line, text) = self.get(namespace, log, last).await?.unwrap_or_default();
+        Ok((last, first_line, text))
     }
 
     /// The text of each chunk from number `from`, in order or in reverse.

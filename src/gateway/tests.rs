@@ -82,10 +82,8 @@ async fn a_log_is_read_whole_in_pages_and_by_its_tail_before_and_after_a_restart
         assert_eq!(store.list("etl", name), std::slice::from_ref(&log));
         assert_eq!(store.list("ml", name), []);
     }
-    assert_eq!(
-        store.end("etl", &log).await.unwrap(),
-        (4, b"cursor\n".to_vec())
-    );
+    let end = (3, b"cursor\n".to_vec(), texts[3].clone().into_bytes());
+    assert!(store.end("etl", &log).await.unwrap() == end);
     assert!(store.tail("etl", &log, 99).await.unwrap() == texts.concat().as_bytes());
 }
 

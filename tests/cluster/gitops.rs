@@ -228,7 +228,7 @@ fn health(object: &Object) -> String {
 }
 
 #[track_caller]
-fn assert_health(object: &Object, status: &str, words: &str) {
+pub fn assert_health(object: &Object, status: &str, words: &str) {
     let said = health(object);
     assert!(said.starts_with(status) && said.contains(words), "{said}");
 }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
+use crate::gitops::assert_health;
 use crate::harness::{Cluster, Kind, Object, Tenants, assert_says, node, queue};
 use crate::spark::{SERVICE, cluster_with};
 
@@ -107,11 +108,14 @@ async fn one_run_stands_for_a_long_outage_and_none_for_a_suspension() {
         )
         .await;
     assert!(ran.text("/status/nextRun").parse::<Timestamp>().unwrap() > Timestamp::now());
+    assert_health(&schedule("new", "{}"), "Progressing", "Bobbin");
+    assert_health(&ran, "Healthy", "");
 
     cluster
         .patch(SCHEDULE, "rare", "spec: {suspend: true}")
         .await;
-    cluster.field(SCHEDULE, "rare", "/status/nextRun", "").await;
+    let suspended = cluster.field(SCHEDULE, "rare", "/status/nextRun", "").await;
+    assert_health(&suspended, "Suspended", "");
     cluster.set_next_run("rare", long_ago + 1).await;
     cluster.field(SCHEDULE, "rare", "/status/nextRun", "").await;
     cluster
@@ -129,6 +133,7 @@ async fn one_run_stands_for_a_long_outage_and_none_for_a_suspension() {
         invalid.text("/status/reason"),
         &["spec.timeZone", "\"Mars\""],
     );
+    assert_health(&invalid, "Degraded", "Mars");
     assert_eq!(cluster.runs("rare").await, [long_ago]);
 }
 
@@ -162,16 +167,33 @@ async fn forbid_skips_replace_deletes_and_only_the_last_ended_runs_stay() {
         );
     }
     cluster.runs_that("forbid", |runs| runs == &all[2..]).await;
-    let status = cluster.get(SCHEDULE, "forbid").await.0["status"].take();
+    let past = async || {
+        let status = &cluster.get(SCHEDULE, "forbid").await.0["status"];
+        json!([
+            status["pastSuccessfulRunNames"],
+            status["pastFailedRunNames"]
+        ])
+    };
     let name = |at: usize| format!("forbid-{}", all[at]);
-    assert_eq!(status["pastSuccessfulRunNames"], json!([name(4), name(2)]));
-    assert_eq!(status["pastFailedRunNames"], json!([name(3)]));
+    let expected = json!([[name(4), name(2)], [name(3)]]);
+    cluster.eventually_eq("past runs", expected, past).await;
 
     cluster.create(each("replace", "Replace")).await;
     let first = cluster.runs_that("replace", |runs| !runs.is_empty()).await[0];
     cluster
         .runs_that("replace", |runs| runs.len() == 1 && runs[0] > first)
         .await;
+}
+
+#[tokio::test]
+async fn runs_do_not_share_a_drivers_name() {
+    let cluster = cluster_with("{}").await;
+    let spec = "{schedule: '@every 2s', template: {driver: {podName: own}}}";
+    cluster.create(schedule("named", spec)).await;
+    for due in &cluster.runs_that("named", |runs| runs.len() >= 2).await[..2] {
+        let driver = cluster.bound(&format!("own-{due}")).await;
+        cluster.set_phase(&driver.key(), "Succeeded").await;
+    }
 }
 
 #[tokio::test]
@@ -228,6 +250,11 @@ async fn a_schedule_and_a_server_run_as_their_author_and_as_nobody_else() {
         .patch(&schedule("timed", "{}"), "spec: {schedule: '@hourly'}")
         .await;
     assert_says(&sooner.unwrap_err(), &["may not submit as ana"]);
+    let (left_etl, timed) = (tenants.tenant("ana", &[]).await, schedule("timed", "{}"));
+    let retimed = left_etl.patch(&timed, "spec: {timeZone: Asia/Tokyo}").await;
+    assert_says(&retimed.unwrap_err(), &["may not submit to queue root.a"]);
+    let no_submission = "spec: {failedRunHistoryLimit: 3}";
+    left_etl.patch(&timed, no_submission).await.unwrap();
     let run = tenants.runs_that("timed", |runs| !runs.is_empty()).await[0];
     for job in [format!("timed-{run}"), "server".to_owned()] {
         let driver = tenants.bound(&format!("{job}-driver")).await;
@@ -279,19 +306,21 @@ async fn a_server_is_ready_with_its_pod_restarts_on_an_edit_and_leaves_anothers_
     cluster.set_phase("s-driver", "Running").await;
     let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
     cluster.patch_status(Kind::POD, "s-driver", ready).await;
-    cluster
-        .get(
-            SERVICE,
-            state("s", "Ready").await.text("/status/server/serviceName"),
-        )
-        .await;
+    let ready = state("s", "Ready").await;
+    (cluster.get(SERVICE, ready.text("/status/server/serviceName"))).await;
+    assert_health(&ready, "Healthy", "");
+    assert_health(
+        &ready.with("metadata: {generation: 2}"),
+        "Progressing",
+        "Bobbin",
+    );
 
     cluster
         .patch(SERVER, "s", "spec: {server: {memory: 2g}}")
         .await;
     cluster.successor(&first).await;
     cluster.set_phase("s-driver", "Succeeded").await;
-    state("s", "Stopped").await;
+    assert_health(&state("s", "Stopped").await, "Healthy", "");
 
     let theirs = cluster
         .launch(crate::spark::application("taken", "{}"))
@@ -306,6 +335,7 @@ async fn a_server_is_ready_with_its_pod_restarts_on_an_edit_and_leaves_anothers_
         held.text("/status/message"),
         &["Another SparkApplication is named taken"],
     );
+    assert_health(&held, "Progressing", "named taken");
     assert_eq!(
         cluster
             .get(Kind::POD, "taken-driver")

@@ -236,3 +236,12 @@ async fn a_running_command_follows_rotating_refresh_tokens_until_the_issuer_refu
     *issued.lock().unwrap() += 1;
     run(&folder, STATUS, &[]).says(1, &["refuses to refresh the token", "log in again"]);
 }
+
+#[test]
+fn a_server_is_given_no_credential_in_plain_text() {
+    let folder = kubeconfig(&json!({"server": "http://127.0.0.1:1"}), &json!({}));
+    let line = "connect --conf spark.hadoop.fs.s3a.secret.key=hush";
+    let refused = run(&folder, line, &[]);
+    refused.says(2, &["fs.s3a.secret.key", "'${secret:NAME/KEY}'"]);
+    assert!(!refused.stderr.contains("hush"));
+}

@@ -211,3 +211,26 @@ fn input_that_cannot_be_used_exits_with_2() {
     run(&job(""), "", "--size memory=80").says(2, &["write a unit"]);
     run(&job(""), "", "--size gpu:memory=8Gi").says(2, &["no NodePartition \"gpu\""]);
 }
+
+#[test]
+fn a_schedule_and_a_server_are_planned_as_their_jobs_and_may_lie_among_queues() {
+    let sizes = "queue: a, executor: {memory: 4g}";
+    let schedule = |when: &str| {
+        let spec = format!("schedule: '{when}', template: {{{JAR}, {sizes}}}");
+        resource("ScheduledSparkApplication", "nightly", &spec)
+    };
+    let server = resource("SparkConnect", "adhoc", sizes);
+    let all = two_queues("") + &schedule("@daily") + &server;
+    let named = |name: &str| run(&all, &all, &format!("-o json --name {name}")).json(0);
+    assert_eq!(named("nightly"), plan(sizes, &all, ""));
+    // A server has Python's overhead.
+    assert_has(
+        &named("adhoc"),
+        &json!({"queue": "root.a", "executor": {"heapMiB": 4096, "overheadMiB": 1638}}),
+    );
+    run(&schedule("61 * * * *"), &all, "").says(1, &["spec.schedule", "61 * * * *"]);
+    let mistyped = resource("SparkConnect", "adhoc", "server: {cores: many}");
+    run(&mistyped, &all, "").says(1, &["spec.server.cores"]);
+    let validated = Folder::with(&[("all.yaml", &all)]).run("validate all.yaml");
+    validated.says(0, &["1 ScheduledSparkApplication", "1 SparkConnect"]);
+}

@@ -117,3 +117,9 @@ The claim that holds logs, or nothing. With no default StorageClass, a claim wou
 {{- end }}
 {{- if and $logs.persistent (not $logs.s3.url) }}{{ $logs.claimName | default (ternary $name "" (not (not $hasClass))) }}{{ end }}
 {{- end }}
+
+{{- /* A quantity such as 10Gi, as a number. */}}
+{{- define "bobbin.bytes" -}}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "Ki" 0x400 "Mi" 0x100000 "Gi" 0x40000000 "Ti" 0x10000000000 "Pi" 0x4000000000000 }}
+{{- mulf (regexFind "^[0-9.]+" (toString .)) (get $units (regexFind "[a-zA-Z]*$" (toString .))) }}
+{{- end }}

@@ -114,6 +114,15 @@ spec:
         - {name: scratch, emptyDir: {}}
         {{- end }}
 {{- if and $claim (not $logs.claimName) }}
+{{- /* Kubernetes lets a claim neither shrink nor change its class. */}}
+{{- $live := (lookup "v1" "PersistentVolumeClaim" $namespace $claim).spec | default dict }}
+{{- $size := dig "resources" "requests" "storage" $logs.size $live }}
+{{- if gt (include "bobbin.bytes" $logs.size | float64) (include "bobbin.bytes" $size | float64) }}
+{{- $size = $logs.size }}
+{{- end }}
+{{- if and $logs.storageClassName $live.storageClassName (ne $logs.storageClassName $live.storageClassName) }}
+{{- fail (printf "logs.storageClassName is %s, but the claim %s has the class %s, which can't change. Keep that class, or name another claim in logs.claimName" $logs.storageClassName $claim $live.storageClassName) }}
+{{- end }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -127,7 +136,7 @@ spec:
   {{- with $logs.storageClassName }}
   storageClassName: {{ quote . }}
   {{- end }}
-  resources: {requests: {storage: {{ $logs.size }}}}
+  resources: {requests: {storage: {{ $size }}}}
 {{- end }}
 ---
 apiVersion: v1

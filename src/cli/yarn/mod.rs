@@ -43,7 +43,7 @@ enum Command {
         #[arg(long, value_name = "QUEUE")]
         status: String,
     },
-    /// Print the logs of those of an application's pods that still exist
+    /// Print the logs of an application's pods
     Logs {
         #[arg(long = "applicationId", value_name = "ID")]
         id: String,

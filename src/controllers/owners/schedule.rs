@@ -9,9 +9,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Owner, Pass};
 use crate::api::application::State;
+use crate::api::labels::OWNER;
 use crate::api::schedule::{Concurrency, ScheduleState, ScheduleStatus, Timetable};
 use crate::k8s::errors::describe;
 
@@ -79,6 +81,14 @@ async fn start(
         (owner.jobs.iter()).filter(|app| !app.status.has_ended() && app.job.name != name);
     let mut next = timetable.after(due.max(owner.now - CATCH_UP));
     if policy != Concurrency::Allow {
+        // The watch may not yet have brought the last run.
+        if let Some(last) = &status.last_run_name
+            && owner.jobs.iter().all(|app| app.job.name != *last)
+            && let Some(job) = owner.job_api().get_metadata_opt(last).await?
+            && job.labels().get(OWNER) == Some(&owner.uid())
+        {
+            return Ok(Pass::Done);
+        }
         // Just after a change of leader, a job's status may not yet say that its driver has ended.
         for earlier in running
             .clone()
@@ -114,7 +124,12 @@ async fn start(
             owner.delete_job(earlier).await?;
         }
     }
-    let refusal = owner.create_job(&name, &spec["template"], None).await?;
+    let mut job = spec["template"].clone();
+    // An earlier run's driver stays for its log, and would be in the way.
+    if let Some(Value::String(pod)) = job.pointer_mut("/driver/podName") {
+        *pod = format!("{pod}-{}", due.as_second());
+    }
+    let refusal = owner.create_job(&name, &job, None).await?;
     status.reason = refusal.map(|why| format!("The run of {due} can't start yet. {why}"));
     if status.reason.is_none() {
         tracing::info!(

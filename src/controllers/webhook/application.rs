@@ -13,7 +13,8 @@ use crate::spark;
 impl Review {
     pub fn is_submission(&self) -> bool {
         let hash = |job: &serde_json::Value| spec_hash(&job["spec"]);
-        (self.old.as_ref()).is_none_or(|old| hash(old) != hash(&self.object))
+        // To have a job run at other times is to submit it.
+        self.is_retimed || (self.old.as_ref()).is_none_or(|old| hash(old) != hash(&self.object))
     }
 
     /// Says whose the job is. [`Self::validate_application`] decides whether it may be.

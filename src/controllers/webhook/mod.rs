@@ -28,6 +28,7 @@ use serde_json::json;
 use tracing::info;
 
 use crate::api::decode::Lenient;
+use crate::api::owner::{SCHEDULE, SERVER};
 use crate::api::stamp::Stamp;
 use crate::controllers::scheduler::Handle;
 use crate::k8s::serving::{GROUP_VERSION, front_proxy};
@@ -131,16 +132,17 @@ async fn answer(
         sender: request.user_info,
         object: sent.clone(),
         old: request.old_object.map(|old| json!(old)),
+        is_retimed: false,
         warnings: Vec::new(),
     };
     let verdict = match (phase, kind) {
         (Phase::Mutate, "SparkApplication") => review.stamp_application(),
-        (Phase::Mutate, owner::SCHEDULE | owner::SERVER) => review.stamp_owner(),
+        (Phase::Mutate, SCHEDULE | SERVER) => review.stamp_owner(),
         (Phase::Mutate, "Pod") => review.admit_pod().await,
         (Phase::Mutate, _) => review.admit_workload().await,
         (Phase::Admin, _) => review.validate_admin_annotations().await,
         (Phase::Validate, "SparkApplication") => review.validate_application().await,
-        (Phase::Validate, owner::SCHEDULE | owner::SERVER) => review.validate_owner().await,
+        (Phase::Validate, SCHEDULE | SERVER) => review.validate_owner().await,
         (Phase::Validate, _) => review.validate_declaration(kind),
     };
     if let Err(denial) = verdict {

@@ -1,27 +1,21 @@
 //! Schedules and Spark Connect servers. The operator creates their jobs unchecked, under their stamp,
 //! so each is reviewed as the SparkApplication that it would become.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::review::{Result, Review};
+use crate::api::owner::{SCHEDULE, as_application};
 use crate::api::schedule::Timetable;
-use crate::api::{connect, stamp};
-
-pub const SCHEDULE: &str = "ScheduledSparkApplication";
-pub const SERVER: &str = "SparkConnect";
-
-fn as_application(owner: &Value) -> Value {
-    let spec = match owner["kind"].as_str() {
-        Some(SCHEDULE) => owner["spec"]["template"].clone(),
-        // A new object has no UID yet, and this one is only compared.
-        _ => connect::application_spec(&owner["spec"], ""),
-    };
-    json!({"metadata": owner["metadata"], "spec": spec})
-}
+use crate::api::stamp;
 
 impl Review {
     /// Makes this a review of the owner's job, and gives the owner.
     fn turn_to_application(&mut self) -> Value {
+        let timing = |owner: &Value| {
+            ["schedule", "timeZone", "concurrencyPolicy"].map(|field| owner["spec"][field].clone())
+        };
+        self.is_retimed =
+            (self.old.as_ref()).is_some_and(|old| timing(old) != timing(&self.object));
         self.old = self.old.as_ref().map(as_application);
         let job = as_application(&self.object);
         std::mem::replace(&mut self.object, job)
@@ -46,11 +40,6 @@ impl Review {
     }
 
     pub async fn validate_owner(&mut self) -> Result<()> {
-        // To have a job run at other times is to submit it.
-        let spec = &self.object["spec"];
-        let timing = ["schedule", "timeZone", "concurrencyPolicy"];
-        self.old
-            .take_if(|old| timing.iter().any(|field| old["spec"][field] != spec[field]));
         let owner = self.turn_to_application();
         if owner["kind"] == SCHEDULE {
             Timetable::read(&owner["spec"])?;

@@ -32,6 +32,8 @@ pub(super) struct Review {
     /// As it is to be stored.
     pub object: Value,
     pub old: Option<Value>,
+    /// This is the job of a schedule whose times have been edited.
+    pub is_retimed: bool,
     pub warnings: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The one SparkApplication in a file, checked as on a cluster.
+//! The one job in a file, checked as on a cluster: a SparkApplication, a schedule or a Spark Connect server.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,10 @@ use serde_json::Value;
 use super::schema::Schema;
 use super::{API_VERSION, APPLICATION, Document, Problem, ReadError, read, text};
 use crate::api::application::{SparkApplication, SparkApplicationSpec};
+use crate::api::connect::SparkConnect;
 use crate::api::field::BadValue;
+use crate::api::owner::{SCHEDULE, SERVER, as_application};
+use crate::api::schedule::{ScheduledSparkApplication, Timetable};
 use crate::api::{labels, pod};
 use crate::spark::Identity;
 
@@ -22,7 +25,9 @@ pub enum Error {
     Read(#[from] ReadError),
     #[error("{0}")]
     Invalid(Box<Problem>),
-    #[error("{0} has no {APPLICATION} of {API_VERSION} or {KUBEFLOW}")]
+    #[error(
+        "{0} has no {APPLICATION} of {API_VERSION} or {KUBEFLOW}, and no {SCHEDULE} or {SERVER} of the first"
+    )]
     NoJob(PathBuf),
     #[error("{0} has several jobs; choose one of {1} with --name")]
     SeveralJobs(PathBuf, String),
@@ -45,7 +50,8 @@ impl Job {
             return Err(Error::Invalid(Box::new(problem)));
         }
         let versions = [API_VERSION, KUBEFLOW];
-        all.retain(|d| d.kind() == APPLICATION && versions.contains(&d.api_version()));
+        let is_job = |d: &Document| d.kind() == APPLICATION && versions.contains(&d.api_version());
+        all.retain(|d| is_job(d) || d.is(SCHEDULE) || d.is(SERVER));
         let names: Vec<&str> = all.iter().map(Document::name).collect();
         let (path, listed) = (path.to_owned(), names.join(", "));
         let at = match (name, names.len()) {
@@ -65,7 +71,19 @@ impl Job {
         {
             metadata["name"] = format!("{prefix}xxxxx").into();
         }
-        let found = Schema::of(&SparkApplication::crd()).check(&mut value);
+        let kind = text(&value["kind"]).to_owned();
+        let crd = match &*kind {
+            SCHEDULE => ScheduledSparkApplication::crd(),
+            SERVER => SparkConnect::crd(),
+            _ => SparkApplication::crd(),
+        };
+        let mut found = Schema::of(&crd).check(&mut value);
+        if found.is_empty() && kind == SCHEDULE {
+            found.extend(Timetable::read(&value["spec"]).err());
+        }
+        if found.is_empty() && kind != APPLICATION {
+            value = as_application(&value);
+        }
         let metadata = &value["metadata"];
         let identity = Identity {
             namespace: text(&metadata["namespace"]).to_owned(),

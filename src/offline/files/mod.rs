@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::api::field::Invalid;
+use crate::api::owner::{SCHEDULE, SERVER};
 pub use declared::Declared;
 pub use job::Job;
 pub use read::{ReadError, Unreadable, bytes, has_extension, plain_properties, read};
@@ -23,7 +24,8 @@ pub const QUEUE: &str = "Queue";
 pub const PARTITION: &str = "NodePartition";
 pub const SCENARIO: &str = "Scenario";
 const APPLICATION: &str = "SparkApplication";
-const KINDS: [&str; 4] = [QUEUE, PARTITION, SCENARIO, APPLICATION];
+pub const JOBS: [&str; 3] = [APPLICATION, SCHEDULE, SERVER];
+const KINDS: [&str; 6] = [QUEUE, PARTITION, SCENARIO, APPLICATION, SCHEDULE, SERVER];
 
 /// One YAML document, or one item of a list.
 #[derive(Clone, Debug)]

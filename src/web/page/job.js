@@ -105,7 +105,7 @@ export function logsView(namespace, name) {
       newest.find(({ executor }) => executor === "driver") ??
       logs.at(0);
     const title = h("span", {}, "Logs of ", applicationLink({ namespace, name }));
-    if (!shown) return () => [heading(title), empty("No log is kept", "No pod has started, or its log has expired.")];
+    if (!shown) return () => [heading(title), empty("No log is kept", "Nothing is printed yet, or it has expired.")];
     const text = await getText("log", { namespace, job: shown.job, uid: shown.uid, tail: TAIL });
     const choices = logs.map((log) => [log === shown ? param("pod") : log.uid, logName(log)]);
     return () => [
