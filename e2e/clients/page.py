@@ -4,6 +4,7 @@ tests/cluster/page.rs builds each scene, and runs this beside its admin.kubeconf
 pictures there.
 """
 
+import functools
 import os
 import re
 import shutil
@@ -235,6 +236,12 @@ def updates_keep_typing_focus_selection_and_scroll(v: Visitor) -> None:
 
 
 def back_undoes_each_step_and_returns_to_the_same_place(v: Visitor) -> None:
+    # The scheduler is still placing pods, which changes the rows' heights. So each list is held still.
+    first = functools.cache(lambda url: v.page.request.get(url).json())
+    v.page.goto("about:blank")
+    v.page.route(
+        re.compile("/api/v1/applications"), lambda route: route.fulfill(json=first(route.request.url))
+    )
     v.open("applications")
     v.button("Next").click()
     v.says("51\u2013100 of")
@@ -252,6 +259,7 @@ def back_undoes_each_step_and_returns_to_the_same_place(v: Visitor) -> None:
     v.says("51\u2013100 of 10,000")
     v.page.go_back()
     v.says("1\u201350 of 10,000")
+    v.page.unroute_all(behavior="wait")
 
 
 def an_explanation_goes_when_its_job_starts(v: Visitor) -> None:
