@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.commands import browse, serving
 from harness.kube import Object, apply, get, kubectl, resource, until
 from harness.servers import injector
 from harness.spark import SUM_BELOW_A_MILLION, Job, declare_queue, queues_are_ready, sleeper, submit
@@ -83,6 +84,8 @@ def test_a_fixed_job_is_preempted_to_its_guarantee_idle_executors_first_and_reru
     assert big.result() == NOTHING_RUN_AGAIN
     late.open("started")
     assert late.result() == "100"
+    with serving("kubectl", "proxy", "--port=0") as (_, said):
+        browse("preempted", f"http://{said.split()[-1]}")
 
 
 @pytest.fixture(params=["declared", "injected"])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import release
-from harness.commands import as_tenant, bobbin, serving
+from harness.commands import as_tenant, bobbin, browse, serving
 from harness.kube import ROOT, CommandError, apply, kubectl, run, until
 from harness.spark import declare_queue, plain_driver, submit
 
@@ -20,11 +20,6 @@ def history(cluster: None) -> Iterator[None]:
     yield
     kubectl("delete", "pods", "--all-namespaces", "--selector=spark-role", "--now")
     release.install()
-
-
-def browse(step: str, proxy: str) -> None:
-    script = ROOT / "e2e" / "clients" / "spark_ui.py"
-    run(ROOT / "e2e" / "env" / "tools", "clients", "python", script, step, proxy + release.WEB)
 
 
 def fetch(url: str) -> tuple[int, str]:

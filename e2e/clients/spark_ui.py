@@ -1,6 +1,6 @@
 """Goes from the page to real Spark UIs in headless Chromium: spark_ui.py STEP PAGE_URL.
 
-e2e/test_ui.py runs the jobs, `kubectl proxy` and `bobbin ui`.
+The e2e tests run the jobs, `kubectl proxy` and `bobbin ui`.
 """
 
 import json
@@ -96,8 +96,18 @@ def measured(v: Visitor) -> None:
     expect(v.cell("1 executor", "Slots saved")).to_have_text(re.compile("^[1-9]$"))
 
 
+def preempted(v: Visitor) -> None:
+    v.open("applications/etl/busy")
+    v.says("Preemption took 2 executors")
+    expect(v.page.get_by_role("img", name="Executors over time: at most 4")).to_be_visible()
+    lost = v.page.get_by_role("table", name="Lost executors")
+    expect(lost.locator("tbody th")).to_have_text([re.compile("-exec-[12]$")] * 2)
+    expect(lost.locator('[data-label="Cause"]')).to_have_text(["Preempted"] * 2)
+    expect(lost.locator('[data-label="For"]')).to_have_text(["root.test.b"] * 2)
+
+
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (no_tunnel, running, hostile, failed, measured)}
+    steps = {step.__name__: step for step in (no_tunnel, running, hostile, failed, measured, preempted)}
     with visiting(sys.argv[2]) as visitor:
         steps[sys.argv[1]](visitor)
         assert visitor.errors == [], visitor.errors

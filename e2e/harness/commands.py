@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness import release
 from harness.kube import PATIENCE_SECONDS, ROOT, apply, core, kubectl, run, until
 from harness.spark import Job
 
@@ -72,6 +73,12 @@ def serving(*command: str | Path) -> Iterator[tuple[subprocess.Popen[str], str]]
             yield process, process.stdout.readline().strip()
         finally:
             process.kill()
+
+
+def browse(step: str, proxy: str) -> None:
+    """Takes one of the steps in clients/spark_ui.py, on the page behind this `kubectl proxy`."""
+    script = ROOT / "e2e" / "clients" / "spark_ui.py"
+    run(ROOT / "e2e" / "env" / "tools", "clients", "python", script, step, proxy + release.WEB)
 
 
 @dataclass(frozen=True)
