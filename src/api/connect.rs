@@ -8,7 +8,7 @@ use kube::CustomResource;
 use serde_json::{Value, json};
 
 use super::application::{Dependencies, DynamicAllocation, ExecutorSpec, RoleSpec, schema};
-use super::labels::APP_ID_PREFIX;
+use super::labels::first_app_id;
 use super::{apply, crd_enum, crd_object};
 
 pub const PORT: u16 = 15002;
@@ -122,7 +122,7 @@ pub struct ServerStatus {
 
 /// The chart lets only the operator create a Secret with such a name.
 pub fn token_secret(uid: &str) -> String {
-    format!("{APP_ID_PREFIX}{}-token", uid.replace('-', ""))
+    format!("{}-token", first_app_id(uid))
 }
 
 /// The spec of the SparkApplication for a stored SparkConnect, whose schema has been checked.

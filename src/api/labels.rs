@@ -57,6 +57,13 @@ pub const DRIVER: &str = "driver";
 pub const EXECUTOR: &str = "executor";
 /// Starts the id of every application that Bobbin submits. Its driver is a pod, labelled with the id.
 pub const APP_ID_PREFIX: &str = "bobbin-";
+/// The name of the driver's port for Spark's UI.
+pub const UI_PORT: &str = "spark-ui";
+
+/// The `spark.app.id` of the first attempt of the job with this UID.
+pub fn first_app_id(uid: &str) -> String {
+    format!("{APP_ID_PREFIX}{}", uid.replace('-', ""))
+}
 
 // The annotations that a Binding leaves on its pod. Accounts are rebuilt from these.
 pub const CHARGED_QUEUE: &str = "bobbin.dev/charged-queue";

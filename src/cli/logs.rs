@@ -14,7 +14,7 @@ use super::output;
 use super::remote::{self, Remote};
 use super::target::{Objects, Target, split};
 use crate::api::decode::Lenient;
-use crate::api::labels::{APP_ID_PREFIX, APPLICATION, DRIVER, SPARK_ROLE};
+use crate::api::labels::{APPLICATION, DRIVER, SPARK_ROLE, first_app_id};
 use crate::gateway::log_of;
 use crate::k8s::logs::main_container;
 use crate::spark::agent::LogLine;
@@ -122,7 +122,7 @@ pub async fn sources(remote: &Remote, target: &Target) -> anyhow::Result<Vec<Sou
     let (name, first) = match &target.objects {
         Objects::Job(job) => {
             let uid = job["metadata"]["uid"].as_str().unwrap_or_default();
-            let first = format!("{APP_ID_PREFIX}{}", uid.replace('-', ""));
+            let first = first_app_id(uid);
             pods.retain(|pod| log_of(pod).attempt().0 == first);
             (target.name.clone(), first)
         }

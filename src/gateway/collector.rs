@@ -17,7 +17,7 @@ use super::rate::Rate;
 use super::store::{Open, Store, lock};
 use crate::k8s::backoff::Backoff;
 use crate::k8s::errors::describe;
-use crate::k8s::logs::{Cursor, is_stamped};
+use crate::k8s::logs::{Cursor, stamped};
 use crate::spark::agent::LogLine;
 
 /// A chunk is stored once it is this large, or has had news for this long.
@@ -225,8 +225,7 @@ impl Collector {
             let text = match keeps_rest {
                 Some(keeps) => Some(&line[..]).filter(|_| keeps),
                 // The kubelet's own complaints have no time, and would be stored with each try.
-                None if is_stamped(&line) => self.cursor.admit(&line),
-                None => None,
+                None => stamped(&line).and_then(|parts| self.cursor.admit_stamped(parts)),
             };
             keeps_rest = (!is_whole).then_some(text.is_some());
             if let Some(text) = text {

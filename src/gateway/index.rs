@@ -73,21 +73,18 @@ impl Index {
         jobs.flat_map(|job| job.logs.keys())
     }
 
+    fn log(&self, namespace: &str, log: &Log) -> Option<&BTreeMap<u32, Chunk>> {
+        self.job(namespace, &log.job)?.logs.get(log)
+    }
+
     pub fn contains(&self, (namespace, log, number): &ChunkId) -> bool {
-        let chunks = (self.job(namespace, &log.job)).and_then(|job| job.logs.get(log));
-        chunks.is_some_and(|chunks| chunks.contains_key(number))
+        (self.log(namespace, log)).is_some_and(|chunks| chunks.contains_key(number))
     }
 
     /// Their numbers, in order.
     pub fn chunks(&self, namespace: &str, log: &Log) -> Vec<u32> {
-        let chunks = self
-            .job(namespace, &log.job)
-            .and_then(|job| job.logs.get(log));
-        chunks
-            .into_iter()
-            .flat_map(BTreeMap::keys)
-            .copied()
-            .collect()
+        let chunks = self.log(namespace, log).into_iter();
+        chunks.flat_map(BTreeMap::keys).copied().collect()
     }
 
     pub fn last_written(&self) -> Option<i64> {

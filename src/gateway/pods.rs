@@ -15,7 +15,9 @@ use tokio::task::JoinSet;
 use super::collector::{Collector, Phase};
 use super::rate::Rate;
 use super::store::{Store, lock};
-use crate::api::labels::{APPLICATION, DRIVER, SCHEDULER, SPARK_APP, SPARK_EXECUTOR, SPARK_ROLE};
+use crate::api::labels::{
+    APPLICATION, DRIVER, SCHEDULER, SPARK_APP, SPARK_EXECUTOR, SPARK_ROLE, UI_PORT,
+};
 use crate::k8s::logs::main_container;
 use crate::k8s::watch::{Change, Watch};
 use crate::view::logs::Log;
@@ -97,7 +99,7 @@ impl SparkPod {
                 .ports
                 .iter()
                 .flatten()
-                .find(|port| port.name.as_deref() == Some("spark-ui"))?;
+                .find(|port| port.name.as_deref() == Some(UI_PORT))?;
             Some(SocketAddr::new(
                 address,
                 port.container_port.try_into().ok()?,

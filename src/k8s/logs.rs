@@ -18,16 +18,13 @@ pub fn main_container(pod: &Pod) -> Option<(&Container, Option<&ContainerStatus>
     Some((main, statuses.find(|status| status.name == main.name)))
 }
 
-fn stamped(line: &[u8]) -> Option<(Timestamp, &[u8])> {
+/// A line's time, and the rest of it.
+pub fn stamped(line: &[u8]) -> Option<(Timestamp, &[u8])> {
     let at = line.iter().position(|&byte| byte == b' ')?;
     Some((
         str::from_utf8(&line[..at]).ok()?.parse().ok()?,
         &line[at + 1..],
     ))
-}
-
-pub fn is_stamped(line: &[u8]) -> bool {
-    stamped(line).is_some()
 }
 
 /// How far a log has been read. A log can be asked for only from a whole second, and its lines
@@ -58,9 +55,10 @@ impl Cursor {
     /// The line less its timestamp, unless it has been read.
     pub fn admit<'a>(&mut self, line: &'a [u8]) -> Option<&'a [u8]> {
         // The kubelet's own complaints have no time.
-        let Some((time, text)) = stamped(line) else {
-            return Some(line);
-        };
+        stamped(line).map_or(Some(line), |parts| self.admit_stamped(parts))
+    }
+
+    pub fn admit_stamped<'a>(&mut self, (time, text): (Timestamp, &'a [u8])) -> Option<&'a [u8]> {
         let latest = *self.latest.get_or_insert(time);
         // A later line is new even so: the kubelet may have rotated the others away.
         if self.to_skip > 0 && time <= latest {

@@ -42,7 +42,7 @@ impl Identity {
 
     /// The id of the attempt that follows this many others.
     pub fn id_after(&self, reruns: i32) -> String {
-        let first = format!("{}{}", labels::APP_ID_PREFIX, self.uid.replace('-', ""));
+        let first = labels::first_app_id(&self.uid);
         match reruns {
             0 => first,
             n => format!("{first}-{n}"),

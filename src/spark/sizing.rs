@@ -21,6 +21,8 @@ use crate::spark::{Result, Role, invalid, language};
 
 /// `UnifiedMemoryManager` refuses to start with less.
 pub const SMALLEST_HEAP_MIB: i64 = 450;
+/// Spark's own minimum, by default.
+pub const LEAST_OVERHEAD_MIB: i64 = 384;
 const OFF_HEAP: &str = "spark.memory.offHeap.size";
 const PYSPARK: &str = "spark.executor.pyspark.memory";
 
@@ -155,7 +157,7 @@ impl PodRequest {
             let own = format!("spark.{role}.memoryOverheadFactor");
             let factor = conf.either(&own, OVERHEAD_FACTOR);
             self.overhead_factor = factor.map_or(Ok(default_factor(language)), Setting::factor)?;
-            self.least_overhead = mib("minMemoryOverhead")?.unwrap_or(384);
+            self.least_overhead = mib("minMemoryOverhead")?.unwrap_or(LEAST_OVERHEAD_MIB);
         }
         Ok(())
     }

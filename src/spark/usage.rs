@@ -5,12 +5,10 @@
 
 use serde::Deserialize;
 
-use super::sizing::SMALLEST_HEAP_MIB;
+use super::sizing::{LEAST_OVERHEAD_MIB, SMALLEST_HEAP_MIB};
 use crate::api::application::{RoleStatus, RoleUsage, Usage};
 use crate::table::count;
 
-/// Spark's own minimum.
-const LEAST_OVERHEAD_MIB: i64 = 384;
 const MARK: &str = "bobbin-usage ";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -11,6 +11,7 @@ use axum::{Extension, Router};
 use http::{StatusCode, header};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
 
 use super::api::{MaybeQuery, read};
 use super::caller::{OPEN_PORTS, READ_LOGS, Right};
@@ -134,11 +135,18 @@ async fn ask(
 }
 
 async fn send(url: &str, token: &str) -> reqwest::Result<reqwest::Response> {
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .timeout(TIMEOUT)
-        .connect_timeout(Duration::from_secs(3))
-        .build()?;
+    // Building one reads the system's certificates, and the page asks for a log again and again.
+    static CLIENT: OnceCell<reqwest::Client> = OnceCell::const_new();
+    let build = async || {
+        reqwest::Client::builder()
+            .no_proxy()
+            // A kept connection could lead to a gateway whose node has gone.
+            .pool_max_idle_per_host(0)
+            .timeout(TIMEOUT)
+            .connect_timeout(Duration::from_secs(3))
+            .build()
+    };
+    let client = CLIENT.get_or_try_init(build).await?;
     let deadline = Instant::now() + RECONNECT_FOR;
     loop {
         match client.get(url).bearer_auth(token).send().await {

@@ -9,7 +9,7 @@ use crate::engine::Time;
 
 /// The API server's default for `terminationGracePeriodSeconds`.
 const GRACE: i64 = 30;
-const UI_PORT: (&str, i32) = ("spark-ui", 4040);
+const UI_PORT: (&str, i32) = (labels::UI_PORT, 4040);
 
 #[derive(Clone, Debug)]
 pub struct EvictionInfo {

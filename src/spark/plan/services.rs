@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::api::application::UiOptions;
 use crate::api::labels;
+use crate::api::labels::UI_PORT;
 use crate::spark::credentials::without_user_information;
 use crate::spark::job::{APPLICATION, Identity};
 use crate::spark::keys::HISTORY_SERVER;
@@ -18,7 +19,6 @@ use crate::spark::{Result, digest, invalid};
 
 /// The value of [`labels::COMPONENT`] on these Services.
 pub const COMPONENT: &str = "driver-service";
-const UI_PORT: &str = "spark-ui";
 const LONGEST_URL: usize = 500;
 
 /// Prefixes of the annotations for which well-known controllers publish a Service or issue a Secret.

@@ -57,7 +57,7 @@ fn ports(pod: &mut SparkPod, conf: &Conf) -> Result<()> {
         ("driver-rpc-port", "spark.driver.port"),
         ("blockmanager", "spark.driver.blockManager.port"),
         // The scheduler asks this port which executors are idle.
-        ("spark-ui", "spark.ui.port"),
+        (labels::UI_PORT, "spark.ui.port"),
     ] {
         let number = conf.read(key, Setting::port)?.unwrap_or(4040);
         if number != 0 && declared.iter().all(|p| p.name.as_deref() != Some(name)) {
