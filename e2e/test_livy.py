@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 
 from harness.commands import as_tenant, bobbin, environment
 from harness.kube import EXAMPLES, ROOT, get, items, kubectl, run, until
+from harness.servers import free_port
 from harness.spark import Job, declare_queue
 
 
@@ -17,8 +17,7 @@ from harness.spark import Job, declare_queue
 def test_a_batch_lands_in_its_queue_as_its_proxy_user_once_livy_may_submit_as_them(tmp_path: Path) -> None:
     declare_queue()
     jars = Path(run(ROOT / "e2e/hadoop/build").strip(), "livy/classpath").read_text()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port("127.0.0.1")
     settings = {
         "server.host": "127.0.0.1",
         "server.port": port,

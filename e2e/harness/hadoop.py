@@ -25,6 +25,7 @@ from xml.etree import ElementTree
 
 from harness.commands import environment
 from harness.kube import PATIENCE_SECONDS, ROOT, Object, run
+from harness.servers import free_port
 
 SOURCES = ROOT / "e2e" / "hadoop"
 REALM = "BOBBIN.TEST"
@@ -198,12 +199,7 @@ def write_settings(file: Path, settings: dict[str, str]) -> None:
 
 def lay_out(folder: Path, address: str, kerberos: bool) -> dict[str, int]:
     """Writes the site's files, and returns the ports that it chose."""
-    with ExitStack() as held:
-        hosts = {name: address if name in PORTS[:3] else "127.0.0.1" for name in PORTS}
-        ports = {
-            name: int(held.enter_context(socket.create_server((host, 0))).getsockname()[1])
-            for name, host in hosts.items()
-        }
+    ports = {name: free_port(address if name in PORTS[:3] else "127.0.0.1") for name in PORTS}
     blanks = {"address": address, "realm": REALM, "folder": folder, "spark": built() / "spark", **ports}
     for name, settings in configuration(kerberos).items():
         write_settings(folder / name, {key: value.format_map(blanks) for key, value in settings.items()})

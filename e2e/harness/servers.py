@@ -18,6 +18,9 @@ from pathlib import Path
 from harness.commands import environment
 from harness.kube import ROOT, Object, apply, items, kubectl, run, until
 
+# Below NodePorts and the kernel's ephemeral range, so no other socket takes one before its server does.
+PORTS = iter(range(25_000, 30_000))
+
 
 def address_for_pods() -> str:
     """This machine's address on the nodes' network."""
@@ -27,6 +30,14 @@ def address_for_pods() -> str:
         # This picks a route, and sends nothing.
         probe.connect((node, 9))
         return str(probe.getsockname()[0])
+
+
+def free_port(host: str) -> int:
+    """A port that nothing listens on, and that no other caller is given."""
+    for port in PORTS:
+        with contextlib.suppress(OSError), socket.create_server((host, port)):
+            return port
+    raise RuntimeError(f"no port is free on {host}")
 
 
 @dataclass(frozen=True)
@@ -42,8 +53,8 @@ class Store:
 
 @contextlib.contextmanager
 def minio(folder: Path) -> Iterator[Store]:
-    with socket.create_server((address_for_pods(), 0)) as free:
-        host, port = free.getsockname()
+    host = address_for_pods()
+    port = free_port(host)
     store = Store(f"http://{host}:{port}", "tester", secrets.token_hex(16))
     env = environment(
         MINIO_ROOT_USER=store.key, MINIO_ROOT_PASSWORD=store.secret, MINIO_UPDATE="off", MINIO_BROWSER="off"
