@@ -2,10 +2,11 @@
 //!
 //! The wall clock can be set back, which would hold such a timer up by as much.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
 
 use crate::engine::Time;
 
@@ -44,7 +45,7 @@ impl Clock {
 static ENGINE: LazyLock<Mutex<Clock>> = LazyLock::new(Mutex::default);
 
 fn read_engine() -> (Timestamp, Timestamp) {
-    let mut clock = ENGINE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut clock = ENGINE.lock();
     let wall = Clock::default();
     (clock.read(wall), wall.time)
 }

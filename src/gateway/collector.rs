@@ -14,7 +14,7 @@ use tracing::{debug, warn};
 
 use super::pods::SparkPod;
 use super::rate::Rate;
-use super::store::{Open, Store, lock};
+use super::store::{Open, Store};
 use crate::k8s::backoff::Backoff;
 use crate::k8s::errors::describe;
 use crate::k8s::logs::{Cursor, stamped};
@@ -249,12 +249,12 @@ impl Collector {
     }
 
     fn append(&mut self, text: &[u8]) {
-        lock(&self.chunk).1.extend_from_slice(text);
+        self.chunk.lock().1.extend_from_slice(text);
         self.save_at.get_or_insert_with(|| Instant::now() + UNSAVED);
     }
 
     async fn save_if_due(&mut self) {
-        if lock(&self.chunk).1.len() >= FULL
+        if self.chunk.lock().1.len() >= FULL
             || self.save_at.is_some_and(|time| time <= Instant::now())
         {
             self.save().await;
@@ -266,7 +266,7 @@ impl Collector {
         if self.save_at.take().is_none() {
             return;
         }
-        let (number, text) = lock(&self.chunk).clone();
+        let (number, text) = self.chunk.lock().clone();
         let (id, cursor) = (
             (self.pod.namespace.clone(), self.pod.log.clone(), number),
             serde_json::json!(self.cursor).to_string(),
@@ -274,13 +274,13 @@ impl Collector {
         let saved = self.retrying(|| self.store.put(&id, &cursor, &text)).await;
         match saved {
             Some(()) => self.go_on_from(number, text),
-            None => *lock(&self.chunk) = (number + 1, Vec::new()),
+            None => *self.chunk.lock() = (number + 1, Vec::new()),
         }
     }
 
     /// Fills this stored chunk further if it is small, and else begins the next.
     fn go_on_from(&self, number: u32, text: Vec<u8>) {
-        *lock(&self.chunk) = if text.len() < SMALL {
+        *self.chunk.lock() = if text.len() < SMALL {
             (number, text)
         } else {
             (number.saturating_add(1), Vec::new())

@@ -3,18 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, Client, ResourceExt};
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 use super::collector::{Collector, Phase};
 use super::rate::Rate;
-use super::store::{Store, lock};
+use super::store::Store;
 use crate::api::labels::{
     APPLICATION, DRIVER, SCHEDULER, SPARK_APP, SPARK_EXECUTOR, SPARK_ROLE, UI_PORT,
 };
@@ -157,7 +158,7 @@ impl Registry {
             .fields(&format!("spec.schedulerName={SCHEDULER}"));
         let mut changes = pin!(pods.salvaging(|_, _| {}).changes(SparkPod::of));
         while let Some(change) = changes.next().await {
-            let state = &mut *lock(&self.0);
+            let state = &mut *self.0.lock();
             while state.collectors.try_join_next().is_some() {}
             match change {
                 Change::Lost | Change::Resumed => {}
@@ -182,7 +183,7 @@ impl Registry {
     /// Has every collector store what it has, and waits for that.
     pub async fn stop(&self) {
         let collectors = {
-            let mut state = lock(&self.0);
+            let mut state = self.0.lock();
             state.pods.clear();
             std::mem::take(&mut state.collectors)
         };
@@ -191,7 +192,7 @@ impl Registry {
 
     /// The application's driver. The oldest counts, as another pod could copy its labels.
     pub fn driver_of(&self, namespace: &str, id: &str) -> Option<SparkPod> {
-        let state = lock(&self.0);
+        let state = self.0.lock();
         let all = state.pods.values().map(|one| &one.pod);
         let drivers = all.filter(|pod| {
             pod.namespace == namespace && pod.log.id == id && pod.log.executor == DRIVER
@@ -201,7 +202,7 @@ impl Registry {
 
     /// The driver with this UID, and its job's rate.
     pub fn driver(&self, uid: &str) -> Option<(SparkPod, Arc<Rate>)> {
-        let state = lock(&self.0);
+        let state = self.0.lock();
         let known = state
             .pods
             .get(uid)

@@ -1,11 +1,9 @@
 //! How fast one pod, or one job, may fill the store. Its bytes pass through the API server too.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
-
-use super::store::lock;
 
 /// How many seconds' worth may come at once.
 const BURST: Duration = Duration::from_secs(32);
@@ -36,7 +34,7 @@ impl Rate {
     /// Takes `bytes`, and gives how far that has overdrawn it.
     pub fn take(&self, bytes: usize) -> Duration {
         let (now, bytes) = (Instant::now(), u32::try_from(bytes).unwrap_or(u32::MAX));
-        let mut full_at = lock(&self.full_at);
+        let mut full_at = self.full_at.lock();
         *full_at = now.max(*full_at) + Duration::from_secs(bytes.into()) / self.bytes_per_second;
         full_at.saturating_duration_since(now + BURST)
     }

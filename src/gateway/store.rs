@@ -7,7 +7,7 @@
 //! The names have all that the index needs. A chunk's first line is its writer's own, and the rest is text.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -15,6 +15,7 @@ use itertools::Itertools;
 use k8s_openapi::jiff::Timestamp;
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, Result};
+use parking_lot::Mutex;
 use tracing::warn;
 
 use super::index::{ChunkId, Index, Limits};
@@ -42,10 +43,6 @@ pub struct Store {
     stalled: Mutex<BTreeSet<Log>>,
     index: Mutex<Index>,
     open: Mutex<BTreeMap<(String, Log), Open>>,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn path((namespace, log, number): &ChunkId) -> Path {
@@ -83,7 +80,7 @@ fn parse(path: &Path) -> Option<ChunkId> {
 async fn scan(objects: &dyn ObjectStore, index: &Mutex<Index>) -> Result<()> {
     let mut all = objects.list(Some(&VERSION.into()));
     while let Some(object) = all.try_next().await? {
-        let mut index = lock(index);
+        let mut index = index.lock();
         if let Some(id) = parse(&object.location).filter(|id| !index.contains(id)) {
             index.insert(&id, object.size, object.last_modified.timestamp());
         }
@@ -98,7 +95,8 @@ impl Store {
         let oldest = Timestamp::now()
             .as_second()
             .saturating_sub_unsigned(limits.age.as_secs());
-        let read_until = lock(&index)
+        let read_until = index
+            .lock()
             .last_written()
             .map_or(oldest, |time| oldest.max(time - LONGEST_BACKLOG));
         let (open, stalled) = Default::default();
@@ -122,25 +120,27 @@ impl Store {
     /// The logs of the job with this name, of the attempt with this id, or of the pod with this name.
     pub fn list(&self, namespace: &str, name: &str) -> Vec<Log> {
         let is_named = |log: &&Log| log.job == name || log.id == name || log.pod == name;
-        let mut logs = lock(&self.index)
+        let mut logs = self
+            .index
+            .lock()
             .logs(namespace)
             .filter(is_named)
             .cloned()
             .collect_vec();
-        let open = lock(&self.open);
+        let open = self.open.lock();
         // Until something has been read, readers turn to the kubelet.
         let own = (open.iter())
-            .filter(|((own, _), chunk)| own == namespace && !lock(chunk).1.is_empty())
+            .filter(|((own, _), chunk)| own == namespace && !chunk.lock().1.is_empty())
             .map(|((_, log), _)| log);
         logs.extend(own.filter(is_named).cloned());
-        let stalled = lock(&self.stalled);
+        let stalled = self.stalled.lock();
         logs.retain(|log| !stalled.contains(log));
         logs.into_iter().sorted().dedup().collect()
     }
 
     /// Lets readers see a chunk as it is filled. `None` ends that.
     pub fn show(&self, namespace: &str, log: &Log, chunk: Option<Open>) {
-        let (mut open, key) = (lock(&self.open), (namespace.to_owned(), log.clone()));
+        let (mut open, key) = (self.open.lock(), (namespace.to_owned(), log.clone()));
         match chunk {
             Some(chunk) => open.insert(key, chunk),
             None => open.remove(&key),
@@ -148,7 +148,7 @@ impl Store {
     }
 
     pub fn set_stalled(&self, log: &Log, is_stalled: bool) {
-        let mut stalled = lock(&self.stalled);
+        let mut stalled = self.stalled.lock();
         if is_stalled {
             stalled.insert(log.clone())
         } else {
@@ -160,7 +160,7 @@ impl Store {
         let bytes = [first_line.as_bytes(), b"\n", text].concat();
         // Room comes first, or a full disk could never be written to again.
         let removed = {
-            let mut index = lock(&self.index);
+            let mut index = self.index.lock();
             index.insert(id, bytes.len() as u64, Timestamp::now().as_second());
             index.make_room(&id.0, &id.1.job, self.limits)
         };
@@ -188,7 +188,7 @@ impl Store {
             let oldest = Timestamp::now()
                 .checked_sub(self.limits.age)
                 .unwrap_or(Timestamp::MIN);
-            let expired = lock(&self.index).expire(oldest.as_second());
+            let expired = self.index.lock().expire(oldest.as_second());
             self.delete(&expired).await;
             tokio::time::sleep(self.limits.age.min(Duration::from_mins(10))).await;
         }
@@ -220,7 +220,7 @@ impl Store {
 
     /// The last chunk's number, its first line and its text.
     pub async fn end(&self, namespace: &str, log: &Log) -> Result<(u32, Vec<u8>, Vec<u8>)> {
-        let Some(last) = lock(&self.index).chunks(namespace, log).pop() else {
+        let Some(last) = self.index.lock().chunks(namespace, log).pop() else {
             return Ok(Default::default());
         };
         let (first_line, text) = self.get(namespace, log, last).await?.unwrap_or_default();
@@ -236,10 +236,12 @@ impl Store {
         reverse: bool,
     ) -> impl futures::Stream<Item = Result<(u32, Vec<u8>)>> + Unpin {
         // This comes first, so that a chunk which is stored meanwhile is in one or the other.
-        let open = lock(&self.open)
+        let open = self
+            .open
+            .lock()
             .get(&(namespace.to_owned(), log.clone()))
-            .map(|open| lock(open).clone());
-        let mut stored = lock(&self.index).chunks(namespace, log);
+            .map(|open| open.lock().clone());
+        let mut stored = self.index.lock().chunks(namespace, log);
         stored.retain(|number| open.as_ref().is_none_or(|(open, _)| number < open));
         let all = stored.into_iter().map(|number| (number, None));
         let mut all = all

@@ -98,7 +98,7 @@ async fn a_log_is_listed_once_it_has_text_and_whichever_gateway_stored_it() {
     new.show("etl", &running, Some(Arc::clone(&chunk)));
     assert_eq!(new.list("etl", "report"), []);
 
-    chunk.lock().unwrap().1.extend(b"first\n");
+    chunk.lock().1.extend(b"first\n");
     let id = ("etl".into(), gone.clone(), 0);
     old.put(&id, "", b"last\n").await.unwrap();
     new.scan_again().await;

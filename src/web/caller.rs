@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::extract::{ConnectInfo, Request, State};
@@ -13,6 +13,7 @@ use http::{StatusCode, header};
 use k8s_openapi::api::authentication::v1::UserInfo;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use kube::Client;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tracing::warn;
 
@@ -81,7 +82,7 @@ impl<T: Clone> Reviews<T> {
     }
 
     fn with_recent<R>(&self, action: impl FnOnce(&mut HashMap<String, T>) -> R) -> R {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = self.recent.lock();
         if recent.0 <= Instant::now() {
             *recent = (Instant::now() + REUSE, HashMap::new());
         }

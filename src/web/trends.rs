@@ -1,10 +1,11 @@
 //! What each queue has used and wanted in the last hours. Every replica keeps its own, in memory.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::controllers::scheduler::Handle;
@@ -40,7 +41,7 @@ impl Trends {
     }
 
     fn add(&self, queues: &[QueueReport], minute: u32) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.0.lock();
         let mut samples = BTreeMap::new();
         for queue in queues {
             for (partition, usage) in queue
@@ -90,7 +91,7 @@ impl Trends {
                 [0, 2].map(|at| Amounts::new(figures[at].into(), figures[at + 1].into()));
             json!({"time": i64::from(minute) * 60_000, "used": used, "pending": pending})
         };
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = self.0.lock();
         let own = all.iter().filter(|((path, _), _)| **path == *queue);
         own.map(|((_, partition), series)| {
             (Arc::clone(partition), series.iter().map(point).collect())

@@ -5,8 +5,9 @@
 //! nodes changes too fast to be copied on every turn, so it is sent to the loop as a query, and
 //! answered between two turns.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::roster::Roster;
@@ -126,7 +127,7 @@ impl Handle {
         let now = self.snapshot.borrow();
         let (outline, declared) = (Arc::clone(&now.outline), Arc::clone(&now.declared));
         drop(now);
-        let mut outline = outline.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut outline = outline.lock();
         ask(&mut outline, &declared)
     }
 

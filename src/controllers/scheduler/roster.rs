@@ -1,7 +1,8 @@
 //! The live drivers, which the webhook reads for each executor without a request or a wait for the loop.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::api::pod::{Life, PodFacts, Uid};
@@ -18,12 +19,8 @@ fn is_live_driver(pod: &PodFacts) -> bool {
 }
 
 impl Roster {
-    fn drivers(&self) -> MutexGuard<'_, Drivers> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn get(&self, uid: &str) -> Option<PodFacts> {
-        self.drivers().get(uid).cloned()
+        self.0.lock().get(uid).cloned()
     }
 
     pub fn apply(&self, change: &Change<PodFacts>) {
@@ -32,10 +29,10 @@ impl Roster {
             Change::Lost | Change::Resumed => {}
             Change::Listed(pods) => {
                 let live = pods.iter().filter(|pod| is_live_driver(pod));
-                *self.drivers() = live.map(entry).collect();
+                *self.0.lock() = live.map(entry).collect();
             }
-            Change::Applied(pod) if is_live_driver(pod) => self.drivers().extend([entry(pod)]),
-            Change::Applied(pod) | Change::Deleted(pod) => drop(self.drivers().remove(&pod.uid)),
+            Change::Applied(pod) if is_live_driver(pod) => self.0.lock().extend([entry(pod)]),
+            Change::Applied(pod) | Change::Deleted(pod) => drop(self.0.lock().remove(&pod.uid)),
         }
     }
 }

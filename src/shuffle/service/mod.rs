@@ -15,9 +15,10 @@ mod sasl;
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::AbortHandle;
@@ -89,7 +90,7 @@ impl Service {
     }
 
     fn budget(&self, application: &AppKey) -> Budget {
-        let mut all = self.budgets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.budgets.lock();
         all.retain(|_, budget| budget.strong_count() > 0);
         let sizes = [
             (application.to_string(), APPLICATION_BUDGET),
@@ -127,10 +128,7 @@ impl Service {
                     debug!(%peer, %error, "refused a connection");
                 }
             });
-            let mut pending = self
-                .handshakes
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
+            let mut pending = self.handshakes.lock();
             pending.push_back(task.abort_handle());
             while let Some(oldest) = pending.front()
                 && (oldest.is_finished() || pending.len() > MOST_HANDSHAKES)

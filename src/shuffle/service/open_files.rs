@@ -3,8 +3,10 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::protocol::MapOutput;
 
@@ -26,19 +28,15 @@ type Key = (Arc<str>, MapOutput);
 pub struct OpenFiles(Mutex<HashMap<Key, Arc<Opened>>>);
 
 impl OpenFiles {
-    fn all(&self) -> MutexGuard<'_, HashMap<Key, Arc<Opened>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn get_or_open<E>(
         &self,
         key: Key,
         open: impl FnOnce() -> Result<Opened, E>,
     ) -> Result<Arc<Opened>, E> {
-        if let Some(known) = self.all().get(&key) {
+        if let Some(known) = self.0.lock().get(&key) {
             return Ok(Arc::clone(known));
         }
-        let (opened, mut all) = (Arc::new(open()?), self.all());
+        let (opened, mut all) = (Arc::new(open()?), self.0.lock());
         if all.len() < MOST_OUTPUTS {
             all.insert(key, Arc::clone(&opened));
         }
@@ -49,7 +47,7 @@ impl OpenFiles {
     pub async fn expire(&self) {
         loop {
             tokio::time::sleep(KEPT).await;
-            let expired = std::mem::take(&mut *self.all());
+            let expired = std::mem::take(&mut *self.0.lock());
             if !expired.is_empty() {
                 tokio::task::spawn_blocking(|| drop(expired));
             }
