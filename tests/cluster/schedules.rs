@@ -8,10 +8,10 @@ use crate::gitops::assert_health;
 use crate::harness::{Cluster, Kind, Object, Tenants, assert_says, node, queue};
 use crate::spark::{SERVICE, cluster_with};
 
-const SCHEDULE: Kind = Kind("bobbin.dev/v1alpha1", "ScheduledSparkApplication");
+pub const SCHEDULE: Kind = Kind("bobbin.dev/v1alpha1", "ScheduledSparkApplication");
 const SERVER: Kind = Kind("bobbin.dev/v1alpha1", "SparkConnect");
 
-fn schedule(name: &str, spec: &str) -> Object {
+pub fn schedule(name: &str, spec: &str) -> Object {
     Object::new(SCHEDULE, name)
         .spec("template: {type: Scala, image: none, mainApplicationFile: 'local:///job.jar'}")
         .spec(spec)
@@ -19,7 +19,7 @@ fn schedule(name: &str, spec: &str) -> Object {
 
 impl Cluster {
     /// The times at which a schedule's present runs were due, in order.
-    async fn runs(&self, schedule: &str) -> Vec<i64> {
+    pub async fn runs(&self, schedule: &str) -> Vec<i64> {
         let all = self.list(Kind::APPLICATION, "").await;
         let due = |job: &Object| {
             job.name()
