@@ -67,6 +67,8 @@ pub struct Collector {
     phase: watch::Receiver<Phase>,
     rates: [Arc<Rate>; 2],
     cursor: Cursor,
+    /// Reading stopped for the rate, and it is not yet known whether that has left any line out.
+    is_cut: bool,
     chunk: Open,
     save_at: Option<Instant>,
 }
@@ -79,7 +81,7 @@ impl Collector {
         phase: watch::Receiver<Phase>,
         job_rate: Arc<Rate>,
     ) -> Self {
-        let (cursor, chunk, save_at) = Default::default();
+        let (cursor, is_cut, chunk, save_at) = Default::default();
         let rates = [Arc::new(Rate::of_pod()), job_rate];
         Self {
             api,
@@ -88,6 +90,7 @@ impl Collector {
             phase,
             rates,
             cursor,
+            is_cut,
             chunk,
             save_at,
         }
@@ -119,7 +122,6 @@ impl Collector {
                 // Only a reply that began after the container ended is known to reach the log's end.
                 Ok(Outcome::Closed) if had_ended => break,
                 Ok(Outcome::TooFast) => {
-                    self.append(TOO_FAST);
                     (skips, self.cursor.has_gaps) = (true, true);
                     REST
                 }
@@ -149,6 +151,7 @@ impl Collector {
                 break;
             }
         }
+        self.mark_cut();
         self.save().await;
         self.store.show(&namespace, &log, None);
     }
@@ -225,16 +228,24 @@ impl Collector {
             let text = match keeps_rest {
                 Some(keeps) => Some(&line[..]).filter(|_| keeps),
                 // The kubelet's own complaints have no time, and would be stored with each try.
-                None => stamped(&line).and_then(|parts| self.cursor.admit_stamped(parts)),
+                None => stamped(&line).and_then(|parts| {
+                    let new = self.cursor.admit_stamped(parts);
+                    // Nothing is missing if the last lines begin with one that has been read.
+                    self.is_cut &= new.is_some();
+                    new
+                }),
             };
             keeps_rest = (!is_whole).then_some(text.is_some());
             if let Some(text) = text {
+                self.mark_cut();
                 self.append(&LogLine::of(text).text());
             }
             let overdrawn = self.rates.iter().map(|rate| rate.take(line.len())).max();
-            let is_too_fast = is_limited && overdrawn > Some(Duration::ZERO);
+            let is_too_fast = is_limited && !is_last && overdrawn > Some(Duration::ZERO);
+            self.is_cut |= is_too_fast;
             if (is_last || is_too_fast) && keeps_rest == Some(true) {
                 self.append(b"\n");
+                self.mark_cut();
             }
             self.save_if_due().await;
             if is_last || is_too_fast {
@@ -245,6 +256,12 @@ impl Collector {
                 };
             }
             line.clear();
+        }
+    }
+
+    fn mark_cut(&mut self) {
+        if std::mem::take(&mut self.is_cut) {
+            self.append(TOO_FAST);
         }
     }
 
@@ -315,5 +332,66 @@ impl Collector {
         };
         self.store.set_stalled(log, false);
         done
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::body::Body;
+    use object_store::memory::InMemory;
+    use serde_json::json;
+
+    use super::super::tests::{limits, whole};
+    use super::*;
+
+    /// What two gateways in turn keep of an ended pod's lines, while its job is past its rate.
+    async fn kept(lines: usize) -> [String; 2] {
+        let pod = json!({"metadata": {"name": "flood", "namespace": "etl", "uid": "1"}});
+        let described = SparkPod::of(serde_json::from_value(pod.clone()).unwrap());
+        let kubelet = tower::service_fn(move |request: http::Request<_>| {
+            let uri = request.uri().to_string();
+            let last = if uri.contains("tailLines=500") {
+                500
+            } else {
+                lines
+            };
+            let log = (lines.saturating_sub(last)..lines)
+                .map(|n| format!("2027-01-01T00:00:00.{n:09}Z {n}\n"));
+            let body = if uri.contains("/log?") {
+                log.collect()
+            } else {
+                pod.to_string()
+            };
+            std::future::ready(http::Response::builder().body(Body::from(body)))
+        });
+        let api = Api::default_namespaced(kube::Client::new(kubelet, "etl"));
+        let store = Store::open(Arc::new(InMemory::new()), limits(1 << 20, 1 << 20));
+        let (store, rate) = (Arc::new(store.await.unwrap()), Arc::new(Rate::of_job()));
+        rate.take(usize::MAX);
+        let (news, phase) = watch::channel(Phase::Ended);
+        // News of the pod cuts a rest short.
+        tokio::spawn(async move {
+            while news.send(Phase::Ended).is_ok() {
+                sleep(Duration::from_millis(10)).await;
+            }
+        });
+        let collect = async || {
+            let (pod, rate) = (described.clone(), Arc::clone(&rate));
+            let collector =
+                Collector::new(api.clone(), Arc::clone(&store), pod, phase.clone(), rate);
+            collector.run().await;
+            String::from_utf8(whole(&store, &described.log).await).unwrap()
+        };
+        [collect().await, collect().await]
+    }
+
+    #[tokio::test]
+    async fn a_gap_is_marked_only_where_lines_are_left_out() {
+        let text = |numbers: std::ops::Range<usize>| {
+            numbers.map(|n| n.to_string() + "\n").collect::<String>()
+        };
+        let with_gap = ["0\n", str::from_utf8(TOO_FAST).unwrap(), &text(100..600)].concat();
+        assert_eq!(kept(600).await, [&*with_gap; 2]);
+        assert_eq!(kept(400).await, [&*text(0..400); 2]);
     }
 }

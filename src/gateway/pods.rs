@@ -77,7 +77,7 @@ pub fn log_of(pod: &Pod) -> Log {
 }
 
 impl SparkPod {
-    fn of(pod: Pod) -> Self {
+    pub(super) fn of(pod: Pod) -> Self {
         let (log, main) = (log_of(&pod), main_container(&pod));
         let state = main.and_then(|(_, status)| status?.state.as_ref());
         let phase = match state.map(|state| (state.running.is_some(), state.terminated.is_some())) {

@@ -26,12 +26,12 @@ fn log(job: &str, executor: &str) -> Log {
     }
 }
 
-fn limits(all: u64, job: u64) -> Limits {
+pub fn limits(all: u64, job: u64) -> Limits {
     let age = Duration::from_hours(1);
     Limits { all, job, age }
 }
 
-async fn whole(store: &Store, log: &Log) -> Vec<u8> {
+pub async fn whole(store: &Store, log: &Log) -> Vec<u8> {
     let (mut all, mut from) = (Vec::new(), Some(0));
     while let Some(number) = from {
         let text;
