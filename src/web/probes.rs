@@ -12,7 +12,7 @@ use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
 use rustc_hash::FxHashMap;
 use tokio::sync::{Semaphore, watch};
 
-use super::source::{COOLDOWN_FACTOR, blocking, release_after};
+use super::source::{blocking, cooldown, release_after};
 use super::{Authorizer, Failure};
 use crate::controllers::scheduler::Handle;
 use crate::k8s::serving::Credentials;
@@ -44,7 +44,7 @@ pub fn probes(
         blocking(move || {
             let begun = Instant::now();
             let mut families = registry.gather();
-            release_after(begun.elapsed() * COOLDOWN_FACTOR, permit);
+            release_after(cooldown(begun.elapsed()), permit);
             if is_anonymous {
                 keep_declared_queues(&mut families, &queues);
             }

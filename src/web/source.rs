@@ -22,8 +22,12 @@ use crate::view::overview::{Explanation, Overview, Subject};
 
 /// How long an overview is reused, at least.
 const FRESH: Duration = Duration::from_millis(500);
-/// Reading the scheduler's state delays it, so the next read waits this many times as long as one took.
-pub(super) const COOLDOWN_FACTOR: u32 = 10;
+
+/// Reading the scheduler's state delays it, so the next read waits ten times as long as one took.
+/// The wait has a limit, or one stall of the machine would freeze the page for ten times as long.
+pub(super) fn cooldown(read: Duration) -> Duration {
+    (read * 10).min(Duration::from_secs(5))
+}
 
 /// An overview, and the time at which it goes stale.
 type Cached = (Instant, Arc<Overview>);
@@ -118,7 +122,7 @@ impl Source {
         blocking(move || {
             let begun = Instant::now();
             let overview = Arc::new(source.build_overview()?);
-            let stale = Instant::now() + FRESH.max(begun.elapsed() * COOLDOWN_FACTOR);
+            let stale = Instant::now() + FRESH.max(cooldown(begun.elapsed()));
             *last = Some((stale, Arc::clone(&overview)));
             Ok(overview)
         })
@@ -146,7 +150,7 @@ impl Source {
         blocking(move || {
             let begun = Instant::now();
             let overview = self.build_overview()?;
-            let cooldown = begun.elapsed() * COOLDOWN_FACTOR;
+            let cooldown = cooldown(begun.elapsed());
             let explainer = Explainer {
                 state: &*self,
                 overview: &overview.within(&scope),
