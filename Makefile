@@ -44,7 +44,7 @@ test-api: ## Tests against a real API server; ARGS filters them
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-3} $(TOOLS) spark,base,server,etcd,lua,promtool,clients cargo test --locked --test cluster -- $(ARGS)
 
 chaos: ## 200 faults against two replicas and a real API server; SEED and FAULTS are optional
-	FAULTS=$(or $(FAULTS),200) $(TOOLS) base,server,etcd cargo test --locked --test cluster -- chaos::nothing_is_lost --nocapture
+	SEED=$(or $(SEED),$$(date +%s)) FAULTS=$(or $(FAULTS),200) $(TOOLS) base,server,etcd cargo test --locked --test cluster -- chaos::nothing_is_lost --nocapture
 
 feasibility: ## Bobbin against kube-scheduler on 40 random clusters; SEED and COUNT are optional
 	SEED=$(or $(SEED),$$(date +%s)) COUNT=$(or $(COUNT),40) $(TOOLS) base,server,etcd cargo test --locked --test cluster -- feasibility::bobbin --nocapture

@@ -240,7 +240,9 @@ async fn two_replicas_change_certificates_and_refuse_nothing_meanwhile() {
         "--lease=bobbin",
         "--lease-namespace=default",
     ];
-    let cluster = Tenants::install(one_node().await, &[]).await;
+    // Each step of a rotation has 3.5 s.
+    let cluster = Tenants::install(Cluster::start_alone().await, &[]).await;
+    cluster.create(node("n1", "64Gi", "16")).await;
     cluster.serve(&flags).await;
     // The API server asks the standby, which asks the leader.
     let (mut second, port) = cluster.spawn_another(&flags);

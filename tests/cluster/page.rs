@@ -48,7 +48,7 @@ async fn job(cluster: &Cluster, name: &str, pods: usize, place: impl Fn(Object) 
 
 /// A tebibyte in `default`, and 256 GiB in `spot`.
 async fn site() -> Cluster {
-    let cluster = Cluster::start().await;
+    let cluster = Cluster::start_alone().await;
     let spare = node("spare", "64Gi", "16").label("pool", "spot");
     let others = [
         spare.spec("unschedulable: true"),
@@ -148,7 +148,7 @@ async fn an_empty_cluster_a_bad_link_and_a_lost_connection_are_each_put_in_words
 
 #[tokio::test]
 async fn a_thousand_queues_and_ten_thousand_applications_take_few_rows() {
-    let cluster = Cluster::start().await;
+    let cluster = Cluster::start_alone().await;
     let units = (0..40).map(|unit| format!("root.unit-{unit}"));
     let team = |i: usize| format!("root.unit-{}.team-{}", i % 40, i / 40);
     let queues = units.chain((0..960).map(team));

@@ -147,7 +147,7 @@ impl Drop for Run {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn nothing_is_lost() {
-    let seed = setting("SEED").unwrap_or_else(|| fastrand::u32(..).into());
+    let seed = setting("SEED").unwrap_or(1);
     let count = setting("FAULTS").unwrap_or(Fault::ALL.len() as u64);
     println!("SEED={seed} FAULTS={count}");
     let mut rng = Rng::with_seed(seed);

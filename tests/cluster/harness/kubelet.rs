@@ -40,7 +40,14 @@ impl Cluster {
     pub async fn finish_deletions(&self) {
         let mut pods = self.list(Kind::POD, "").await;
         pods.retain(super::Object::is_terminating);
-        let names: Vec<String> = pods.iter().map(super::Object::key).collect();
-        self.remove_all(&names).await;
+        // One may have gone since, and the next attempt's driver has the same name.
+        let finish = async |pod: &super::Object| {
+            let same = json!({"uid": pod.text("/metadata/uid")});
+            let now = json!({"gracePeriodSeconds": 0, "preconditions": same});
+            self.delete_with(Kind::POD, &pod.key(), now).await;
+        };
+        stream::iter(&pods)
+            .for_each_concurrent(IN_FLIGHT, finish)
+            .await;
     }
 }
