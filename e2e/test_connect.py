@@ -1,6 +1,8 @@
 """A notebook's Spark Connect server, with stock pyspark on this machine as its client."""
 
 import re
+import time
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,8 +22,9 @@ def queue(cluster: None) -> Iterator[None]:
     kubectl("delete", "bconn", "--all", "--all-namespaces")
 
 
-def query(url: str) -> str:
-    return run(ROOT / "e2e/env/tools", "connect", "python", ROOT / "e2e/clients/notebook.py", url).strip()
+def query(url: str, step: str = "sum") -> str:
+    notebook = ROOT / "e2e/clients/notebook.py"
+    return run(ROOT / "e2e/env/tools", "connect", "python", notebook, url, step).strip()
 
 
 def used() -> str:
@@ -36,6 +39,9 @@ def test_a_server_is_its_users_is_charged_and_gives_everything_back_when_idle(tm
     with serving(*connect, *settings) as (command, url):
         assert re.fullmatch(r"sc://localhost:\d+/;token=[0-9a-f]{64}", url)
         assert query(url) == "499500"
+        session = f"{url};session_id={uuid.uuid4()}"
+        query(session, "start-stream")
+        last_query = time.monotonic()
         [server] = items("bconn", "--namespace=etl")
         job = Job("etl", server["metadata"]["name"])
         [driver] = job.running("driver")
@@ -56,6 +62,9 @@ def test_a_server_is_its_users_is_charged_and_gives_everything_back_when_idle(tm
             run(*stranger, bobbin(), "connect", "--namespace=etl", "--name", job.name)
 
         job.until("only the server is charged", lambda: used() == "1024Mi")
+        # The stream has no client and no task, and still keeps the server up.
+        job.until("the idle timeout is well past", lambda: time.monotonic() > last_query + 55)
+        query(session, "stop-stream")
         assert command.wait(120) == 0
     assert get("bconn", job.name, "--namespace=etl")["status"]["state"] == "Stopped"
     until("nothing is charged", lambda: used() in ("0", "0Mi"))

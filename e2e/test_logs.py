@@ -1,5 +1,6 @@
 """Logs after their pods have gone."""
 
+import json
 import re
 import subprocess
 from collections.abc import Iterator
@@ -33,6 +34,9 @@ def test_every_log_of_every_attempt_outlives_a_failed_job_and_is_its_namespaces_
     )
     last_driver = job.log()
     until("the executors have gone", lambda: not job.pods("executor"))
+    until(
+        "the gateway has the end", lambda: logs("logged", "--executor=driver", "--attempt=2") == last_driver
+    )
     before = logs("logged")
     kubectl("delete", "bapp", "logged", "--namespace=etl")
     until("its pods have gone", lambda: not items("pods", "--namespace=etl", "--selector=spark-role"))
@@ -49,7 +53,6 @@ def test_every_log_of_every_attempt_outlives_a_failed_job_and_is_its_namespaces_
             f"TASK OF ATTEMPT {n}",
         )
     ]
-    assert logs("logged", "--executor=driver", "--attempt=2") == last_driver
     assert logs("logged", "-e", "driver", "-a", "2", "--tail=3").splitlines() == last_driver.splitlines()[-3:]
     assert "DRIVER OF" not in logs("logged", "--executor=1")
 
@@ -78,11 +81,14 @@ def bucket(cluster: None, tmp_path: Path) -> Iterator[Path]:
         release.install()
 
 
-def test_a_bucket_keeps_each_line_once_through_a_flood_a_restart_and_a_lost_node(bucket: Path) -> None:
+def test_a_bucket_keeps_each_line_once_through_a_flood_a_restart_and_a_lost_node_until_it_is_old(
+    bucket: Path,
+) -> None:
     declare_queue(maximumDriverShare="100%")
     count = 'for n in $(seq 99999); do echo "line $n"; sleep 0.05; done'
     flood = "echo first; until [ -e /tmp/go ]; do sleep 1; done"
-    flood += "; yes $(seq -s- 99) | head -c 60M; echo; echo last"
+    # The kubelet rotates a large log within 10 s, and must not take the last line with it.
+    flood += "; yes $(seq -s- 99) | head -c 60M; echo; sleep 12; echo last"
     apply(plain_driver("count", "bash", "-c", count))
     until("it counts", lambda: get("pod", "count", "--namespace=etl")["status"]["phase"] == "Running")
     until("its log is read", lambda: "line 9\n" in logs("count"))
@@ -103,14 +109,24 @@ def test_a_bucket_keeps_each_line_once_through_a_flood_a_restart_and_a_lost_node
     assert sum(file.stat().st_size for file in (bucket / "flood").rglob("*") if file.is_file()) < 2 << 20
 
     seen = len(kubectl("logs", "--namespace=etl", "count").splitlines())
-    until("the gateway has caught up", lambda: f"line {seen}\n" in logs("count"))
     node = get("pod", "count", "--namespace=etl")["spec"]["nodeName"]
-    with drained(node, "bobbin.dev/component=gateway"), stopped(node):
-        kubectl("delete", "pod", "count", "--namespace=etl", "--force", "--grace-period=0")
-        until(
-            "the gateway answers",
-            lambda: subprocess.run([bobbin(), "logs", "etl/count", "--tail=0"]).returncode == 0,
-        )
-        lines = logs("count").splitlines()
+    with drained(node, "bobbin.dev/component=gateway"):
+        until("the gateway is on another node", release.is_ready)
+        until("it has caught up", lambda: f"line {seen}\n" in logs("count"))
+        with stopped(node):
+            kubectl("delete", "pod", "count", "--namespace=etl", "--force", "--grace-period=0")
+            until(
+                "the gateway answers",
+                lambda: subprocess.run([bobbin(), "logs", "etl/count", "--tail=0"]).returncode == 0,
+            )
+            lines = logs("count").splitlines()
     assert len(lines) >= seen
     assert lines == [f"line {n}" for n in range(1, len(lines) + 1)]
+
+    kubectl("delete", "pod", "flood", "--namespace=etl")
+    assert logs("flood").endswith("\nlast\n")
+    values = json.loads(release.helm("get", "values", release.NAME, "--output=json"))["logs"]
+    release.install(logs=values | {"maximumAge": "5s"})
+    until("the bucket has none of them", lambda: not list(bucket.glob("*")))
+    with pytest.raises(CommandError, match="flood"):
+        logs("flood")

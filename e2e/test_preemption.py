@@ -71,6 +71,8 @@ def test_a_fixed_job_is_preempted_to_its_guarantee_idle_executors_first_and_reru
     )
     big.until("two executors are busy", lambda: busy(big) == {3, 4})
     assert big.status()["shuffle"]["mode"] == "Service"
+    # The first request to Spark's REST API can take longer than this test's waitBeforeKill.
+    kubectl("get", "--raw", "/api/v1/namespaces/etl/pods/busy-driver:4040/proxy/api/v1/applications")
 
     late = submit("hold", namespace="analytics", queue="b", executor={"instances": 1})
     late.reaches("started")

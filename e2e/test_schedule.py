@@ -17,7 +17,7 @@ def test_a_run_that_falls_due_while_the_leader_is_replaced_runs_once_as_its_auth
     declare_queue()
     apply(job_files("etl"))
     author = as_tenant("etl", "edit", tmp_path)
-    due = (datetime.now(timezone.utc) + timedelta(seconds=65)).replace(second=0, microsecond=0)
+    due = (datetime.now(timezone.utc) + timedelta(seconds=70)).replace(second=0, microsecond=0)
     local = due.astimezone(timezone(timedelta(hours=5, minutes=45)))
     spec = {
         "schedule": f"{local.minute} {local.hour} * * *",
@@ -33,7 +33,7 @@ def test_a_run_that_falls_due_while_the_leader_is_replaced_runs_once_as_its_auth
         name = f"daily-{int(due.timestamp())}"
         until(
             "it has completed",
-            lambda: get("bsched", "daily", "-n", "etl")["status"].get("pastSuccessfulRunNames"),
+            lambda: get("bsched", "daily", "-n", "etl").get("status", {}).get("pastSuccessfulRunNames"),
         )
         assert kubectl("get", "bapp", "--namespace=etl", "--output=name").split() == [
             f"sparkapplication.bobbin.dev/{name}"

@@ -103,3 +103,14 @@ def test_a_job_is_told_smaller_sizes_and_they_do(tmp_path: Path) -> None:
     assert job.result() == "150"
     assert job.status()["executor"]["chargedMiB"] == 5120 - 1024 * executor["slotsSaved"] < 5120
     assert "executorLosses" not in job.status()
+
+
+@pytest.mark.usefixtures("cluster")
+def test_the_page_explains_a_wait_until_the_job_starts(tmp_path: Path) -> None:
+    declare_queue(maximumDriverShare="1%")
+    first = submit("shown")
+    first.until("it holds the drivers' share", lambda: first.running("driver"))
+    second = submit("second", mainApplicationFile="local:///opt/job/shown.py")
+    second.until("it waits", lambda: second.held("driver", "DriverLimit"))
+    with serving(*as_tenant("etl", "view", tmp_path), "kubectl", "proxy", "--port=0") as (_, said):
+        browse("waiting", f"http://{said.split()[-1]}")

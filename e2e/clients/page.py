@@ -204,6 +204,8 @@ def it_works_below_the_api_servers_proxy(v: Visitor) -> None:
     v.page.get_by_role("link", name="Nodes", exact=True).click()
     expect(v.row("spare")).to_be_visible()
     assert all(url.startswith(f"{v.url}{PROXY}/") for url in v.requests), v.requests
+    # Or a poll could miss the route as it goes.
+    v.button("Pause").click()
     v.page.unroute_all(behavior="wait")
     v.page.goto("about:blank")
 

@@ -5,6 +5,7 @@ The e2e tests run the jobs, `kubectl proxy` and `bobbin ui`.
 
 import json
 import re
+import subprocess
 import sys
 
 from page import Visitor, visiting
@@ -106,8 +107,21 @@ def preempted(v: Visitor) -> None:
     expect(lost.locator('[data-label="For"]')).to_have_text(["root.test.b"] * 2)
 
 
+def waiting(v: Visitor) -> None:
+    v.open("queues?partition=default")
+    v.says("The partition default has no nodes")
+    expect(v.page.locator("main .warning")).to_have_count(0)
+    v.open("applications/etl/second")
+    v.says("As of")
+    expect(v.page.get_by_role("table", name="Holders")).to_contain_text("shown")
+    subprocess.run(["kubectl", "delete", "bapp", "shown", "--namespace=etl"], check=True)
+    # The first driver has its grace period to end in.
+    expect(v.page.get_by_role("heading", level=1)).to_contain_text("RUNNING", timeout=120_000)
+    expect(v.page.get_by_role("main")).not_to_contain_text("As of")
+
+
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (no_tunnel, running, hostile, failed, measured, preempted)}
+    steps = {one.__name__: one for one in (no_tunnel, running, hostile, failed, measured, preempted, waiting)}
     with visiting(sys.argv[2]) as visitor:
         steps[sys.argv[1]](visitor)
         assert visitor.errors == [], visitor.errors

@@ -83,6 +83,8 @@ def is_ready() -> bool:
         return False
     try:
         kubectl("rollout", "status", "--namespace", NAMESPACE, "deployment,daemonset", "--timeout=2s")
+        # The webhooks are reached through the APIService, which follows the pods a moment later.
+        kubectl("get", "--raw", "/apis/operator.bobbin.dev/v1")
     except CommandError:
         return False
     return True
