@@ -83,8 +83,9 @@ def is_ready() -> bool:
         return False
     try:
         kubectl("rollout", "status", "--namespace", NAMESPACE, "deployment,daemonset", "--timeout=2s")
-        # The webhooks are reached through the APIService, which follows the pods a moment later.
-        kubectl("get", "--raw", "/apis/operator.bobbin.dev/v1")
+        # Where a release has an APIService, its webhooks are reached that way, and it lags behind the pods.
+        if kubectl("get", "apiservice", "v1.operator.bobbin.dev", "--ignore-not-found"):
+            kubectl("get", "--raw", "/apis/operator.bobbin.dev/v1")
     except CommandError:
         return False
     return True
