@@ -53,6 +53,7 @@ def test_every_log_of_every_attempt_outlives_a_failed_job_and_is_its_namespaces_
             f"TASK OF ATTEMPT {n}",
         )
     ]
+    assert logs("logged", "--executor=driver", "--attempt=2") == last_driver
     assert logs("logged", "-e", "driver", "-a", "2", "--tail=3").splitlines() == last_driver.splitlines()[-3:]
     assert "DRIVER OF" not in logs("logged", "--executor=1")
 

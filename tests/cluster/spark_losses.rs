@@ -51,8 +51,6 @@ async fn a_preempted_job_shrinks_keeps_its_driver_and_finishes() {
         .await
         .0["status"]
         .take();
-    // The history has a limit of its own, and how many points it has by now depends on timing.
-    status["executorHistory"].take();
     // The list holds one more at most, and nothing else grows with the number of executors.
     let losses = status["executorLosses"].as_array_mut().unwrap();
     losses.push(losses[0].clone());
